@@ -1,0 +1,2 @@
+//! A drop-in OpenCL ICD loader.
+#![allow(non_snake_case)]
