@@ -1,0 +1,271 @@
+/* An OpenCL driver that can be healthy or broken in many ways. Build it with script.c,
+ * -D_GNU_SOURCE and -fvisibility=hidden.
+ *
+ * Stages of its script: load, platforms, devices, exit.
+ *
+ * Settings:
+ *   name, suffix, extensions, version   what its platforms report
+ *   platforms, cpus, gpus, accelerators how many (by default one platform with one CPU)
+ *   error CODE       clIcdGetPlatformIDsKHR fails with it
+ *   icd 2            cl_khr_icd 2
+ *   withhold NAME    clGetExtensionFunctionAddress does not know NAME
+ *   hole NAME, data NAME, loop NAME     that slot is empty, not code, or the loader's export
+ *   slots N          the table ends after N slots, at an unreadable page
+ *   second-table 1   objects have a sound table of their own, whatever ails the platform's
+ *   flaw F           the first platform has null-platform, null-table, half-tag or huge-strings
+ *
+ * Switches, for what must show in the ELF file:
+ *   FAKE_SILENT      forwarded calls return 0 and do nothing, for timing
+ *   FAKE_EXPORTS     it exports clIcdGetPlatformIDsKHR, clGetPlatformInfo and clFinish, and lets
+ *                    the dynamic linker bind the last two slots, to the loader's if it likes
+ *   FAKE_NEEDS=f     it refers to the function f, and never calls it */
+#include "echo.h"
+#include "entry_points.h"
+#include "script.h"
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MOST_PLATFORMS 4
+#define MOST_DEVICES 8
+#define VENDOR_QUERY 0x7fa0
+
+struct object {
+    const union table *table;
+    void *loader_data;
+};
+struct _cl_device_id {
+    struct object object;
+    cl_platform_id platform;
+    cl_device_type type;
+    char name[96];
+};
+struct _cl_platform_id {
+    struct object object;
+    char name[64];
+    struct _cl_device_id devices[MOST_DEVICES];
+};
+
+static struct _cl_platform_id platforms[MOST_PLATFORMS];
+static struct object objects[MOST_ARGUMENTS + 1];
+static union table functions, second_table, tags;
+static struct echo echo;
+
+static const struct {
+    const char *setting, *name;
+    long by_default;
+    cl_device_type type;
+} kinds[] = {{"gpus", "gpu", 0, CL_DEVICE_TYPE_GPU},
+             {"cpus", "cpu", 1, CL_DEVICE_TYPE_CPU},
+             {"accelerators", "accelerator", 0, CL_DEVICE_TYPE_ACCELERATOR}};
+
+static cl_int platform_info(cl_platform_id platform, cl_platform_info what, size_t size, void *out,
+                            size_t *size_ret) {
+    if (platform == platforms && listed("flaw", "huge-strings") && size_ret) {
+        *size_ret = SIZE_MAX / 2;
+        return CL_SUCCESS;
+    }
+    const char *text;
+    switch (what) {
+    case CL_PLATFORM_NAME: text = platform->name; break;
+    case CL_PLATFORM_VENDOR: text = "Fake vendor"; break;
+    case CL_PLATFORM_PROFILE: text = "FULL_PROFILE"; break;
+    case CL_PLATFORM_VERSION: text = number("version", 3) == 1 ? "OpenCL 1.2 fake" : "OpenCL 3.0 fake"; break;
+    case CL_PLATFORM_EXTENSIONS: text = setting("extensions", "cl_khr_icd"); break;
+    case CL_PLATFORM_ICD_SUFFIX_KHR: text = setting("suffix", "FAKE"); break;
+    case VENDOR_QUERY: text = "known-to-the-driver-alone"; break;
+    default: return CL_INVALID_VALUE;
+    }
+    return answer_text(text, size, out, size_ret);
+}
+
+static cl_int device_ids(cl_platform_id platform, cl_device_type wanted, cl_uint room,
+                         cl_device_id *out, cl_uint *count) {
+    run_stage("devices");
+    cl_uint made = 0, found = 0;
+    for (size_t kind = 0; kind < LENGTH(kinds); kind++)
+        for (long i = 0; i < number(kinds[kind].setting, kinds[kind].by_default); i++) {
+            struct _cl_device_id *device = &platform->devices[made++];
+            device->object = platform->object;
+            device->platform = platform;
+            device->type = kinds[kind].type;
+            snprintf(device->name, sizeof device->name, "%.63s-%s%d", platform->name, kinds[kind].name, (int)i);
+            if (!(wanted & device->type) && !(wanted == CL_DEVICE_TYPE_DEFAULT && made == 1))
+                continue;
+            if (out && found < room)
+                out[found] = device;
+            found++;
+        }
+    if (count)
+        *count = found;
+    return found ? CL_SUCCESS : CL_DEVICE_NOT_FOUND;
+}
+
+static cl_int device_info(cl_device_id device, cl_device_info what, size_t size, void *out, size_t *size_ret) {
+    switch (what) {
+    case CL_DEVICE_NAME: return answer_text(device->name, size, out, size_ret);
+    case CL_DEVICE_TYPE: return answer(&device->type, sizeof device->type, size, out, size_ret);
+    case CL_DEVICE_PLATFORM: return answer(&device->platform, sizeof device->platform, size, out, size_ret);
+    default: return CL_INVALID_VALUE;
+    }
+}
+
+/* A platform doubles as its own context. */
+static cl_context context_from_type(const cl_context_properties *properties, cl_device_type type,
+                                    void *notify, void *data, cl_int *error) {
+    cl_platform_id platform = platforms;
+    for (; properties && *properties; properties += 2)
+        if (*properties == CL_CONTEXT_PLATFORM && properties[1])
+            platform = (cl_platform_id)properties[1];
+    cl_int status = platform < platforms || platform >= platforms + MOST_PLATFORMS
+                        ? CL_INVALID_PLATFORM
+                        : device_ids(platform, type, 0, NULL, NULL);
+    if (error)
+        *error = status;
+    return status ? NULL : (cl_context)platform;
+}
+
+static cl_int context_info(cl_platform_id context, cl_context_info what, size_t size, void *out, size_t *size_ret) {
+    cl_device_id first = context->devices;
+    return what == CL_CONTEXT_DEVICES ? answer(&first, sizeof first, size, out, size_ret) : CL_INVALID_VALUE;
+}
+
+static struct echo *get_echo(void) { return &echo; }
+static const char *who(void) { return setting("name", "fake"); }
+
+static void *platform_extension(cl_platform_id platform, const char *name) {
+    if (strcmp(name, "clEchoFAKE") == 0)
+        return get_echo;
+    return strncmp(name, "clWho", 5) == 0 ? who : NULL;
+}
+
+static const union table served = {.named = {
+    .clGetPlatformInfo = platform_info,
+    .clGetDeviceIDs = device_ids,
+    .clGetDeviceInfo = device_info,
+    .clCreateContextFromType = (void *)context_from_type,
+    .clGetContextInfo = (void *)context_info,
+    .clGetExtensionFunctionAddressForPlatform = platform_extension,
+}};
+
+#ifdef FAKE_SILENT
+#define RECORD(name, ...) 0
+#else
+#define RECORD(name, ...) ({ \
+    uint64_t words[MOST_ARGUMENTS] = {EACH(ARGUMENT_WORD, __VA_ARGS__)}; \
+    memcpy(echo.arguments, words, sizeof words); \
+    echo.entry_point = #name; \
+    echo.result; })
+#endif
+
+#define DEFINE(slot, name, Result, ...) \
+    static Result fake_##name(EACH(PARAMETER, __VA_ARGS__)) { \
+        if (served.slots[slot] && !echo.on) \
+            return ((__typeof__(name) *)served.slots[slot])(EACH(ARGUMENT, __VA_ARGS__)); \
+        return (Result)(uintptr_t)RECORD(name, __VA_ARGS__); \
+    }
+ENTRY_POINTS(DEFINE)
+
+#define ROW(slot, name, ...) {slot, #name, fake_##name},
+static const struct {
+    int slot;
+    const char *name;
+    void *function;
+} rows[] = {ENTRY_POINTS(ROW)};
+
+static void *function_for_platform(cl_platform_id platform, const char *name) {
+    for (size_t i = 0; i < LENGTH(rows); i++)
+        if (strcmp(rows[i].name, name) == 0)
+            return functions.slots[rows[i].slot];
+    return NULL;
+}
+
+static cl_int set_loader_data(cl_platform_id platform, void *data) {
+    platform->object.loader_data = data;
+    for (size_t i = 0; i < LENGTH(objects); i++)
+        objects[i].loader_data = data;
+    return CL_SUCCESS;
+}
+
+static const union table *cut_at_unreadable_page(size_t slots) {
+    size_t page = sysconf(_SC_PAGESIZE), bytes = slots * sizeof(void *);
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(pages + page, page, PROT_NONE);
+    return memcpy(pages + page - bytes, &functions, bytes);
+}
+
+static const union table *build_table(void) {
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        void *function = second_table.slots[rows[i].slot] = rows[i].function;
+        if (listed("hole", rows[i].name)) function = NULL;
+        if (listed("data", rows[i].name)) function = &echo;
+        if (listed("loop", rows[i].name)) function = dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), rows[i].name);
+        functions.slots[rows[i].slot] = function;
+    }
+#ifdef FAKE_EXPORTS
+    functions.named.clGetPlatformInfo = clGetPlatformInfo;
+    functions.named.clFinish = clFinish;
+#endif
+    if (listed("flaw", "half-tag"))
+        functions.slots[0] = ICD2_TAG;
+    /* Holding nothing but the tags, it fails any loader that treats it as an ICD 1 table. */
+    tags.slots[0] = tags.slots[31] = ICD2_TAG;
+    if (number("icd", 1) == 2)
+        return &tags;
+    return number("slots", 0) ? cut_at_unreadable_page(number("slots", 0)) : &functions;
+}
+
+static void build_platforms(void) {
+    const union table *table = build_table();
+    for (int i = 0; i < MOST_PLATFORMS; i++) {
+        platforms[i].object.table = table;
+        snprintf(platforms[i].name, sizeof platforms->name, i ? "%s.%d" : "%s", who(), i);
+    }
+    if (listed("flaw", "null-table"))
+        platforms->object.table = NULL;
+    for (size_t i = 0; i < LENGTH(objects); i++) {
+        objects[i].table = number("second-table", 0) ? &second_table : table;
+        echo.objects[i] = &objects[i];
+    }
+}
+
+static cl_int platform_ids(cl_uint room, cl_platform_id *out, cl_uint *count) {
+    run_stage("platforms");
+    if (!echo.objects[0])
+        build_platforms();
+    cl_uint offered = number("platforms", 1);
+    if (number("error", 0))
+        return number("error", 0);
+    for (cl_uint i = 0; out && i < room && i < offered && i < MOST_PLATFORMS; i++)
+        out[i] = i == 0 && listed("flaw", "null-platform") ? NULL : &platforms[i];
+    if (count)
+        *count = offered;
+    return offered ? CL_SUCCESS : CL_PLATFORM_NOT_FOUND_KHR;
+}
+
+EXPORTED void *clGetExtensionFunctionAddress(const char *name) {
+    int icd2 = number("icd", 1) == 2;
+    if (listed("withhold", name)) return NULL;
+    if (strcmp(name, "clIcdGetPlatformIDsKHR") == 0) return platform_ids;
+    if (strcmp(name, "clGetPlatformInfo") == 0) return platform_info;
+    if (icd2 && strcmp(name, "clIcdGetFunctionAddressForPlatformKHR") == 0) return function_for_platform;
+    if (icd2 && strcmp(name, "clIcdSetPlatformDispatchDataKHR") == 0) return set_loader_data;
+    return platform_extension(platforms, name);
+}
+
+#ifdef FAKE_EXPORTS
+EXPORTED cl_int clIcdGetPlatformIDsKHR(cl_uint room, cl_platform_id *out, cl_uint *count) {
+    return platform_ids(room, out, count);
+}
+EXPORTED cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info what, size_t size, void *out,
+                                  size_t *size_ret) {
+    return fake_clGetPlatformInfo(platform, what, size, out, size_ret);
+}
+EXPORTED cl_int clFinish(cl_command_queue queue) { return fake_clFinish(queue); }
+#endif
+
+#ifdef FAKE_NEEDS
+void FAKE_NEEDS(void);
+EXPORTED void never_called(void) { FAKE_NEEDS(); }
+#endif

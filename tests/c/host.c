@@ -1,0 +1,221 @@
+/* An OpenCL program that runs the steps named on its command line, and prints "KEY VALUE" lines.
+ * This half has the steps that call OpenCL; host_process.c has the rest.
+ *
+ * With -DHOST_DLOPEN it is not linked to a loader, and the step `open NAME` finds one. */
+#include "host.h"
+#include "opencl.h"
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+char **steps;
+FILE *out;
+
+static void *loader;
+#ifdef HOST_DLOPEN
+#define CL(name) ((__typeof__(cl##name) *)dlsym(loader, "cl" #name))
+#else
+#define CL(name) cl##name
+#endif
+
+_Noreturn void fail(const char *what) {
+    fprintf(out, "failed %s\n", what);
+    exit(1);
+}
+
+static cl_platform_id platforms[64];
+
+static cl_uint find_platforms(void) {
+    cl_uint count = 77;
+    cl_int status = CL(GetPlatformIDs)(LENGTH(platforms), platforms, &count);
+    fprintf(out, "status %d\ncount %u\n", status, count);
+    return status ? 0 : count;
+}
+
+static void print_platform_text(const char *key, cl_platform_id platform, cl_platform_info what) {
+    char text[1024];
+    cl_int status = CL(GetPlatformInfo)(platform, what, sizeof text, text, NULL);
+    status ? fprintf(out, "%s %d\n", key, status) : fprintf(out, "%s %s\n", key, text);
+}
+
+static void print_device(const char *key, cl_int status, cl_device_id device) {
+    char name[1024];
+    if (!status)
+        status = CL(GetDeviceInfo)(device, CL_DEVICE_NAME, sizeof name, name, NULL);
+    status ? fprintf(out, "%s %d\n", key, status) : fprintf(out, "%s %s\n", key, name);
+}
+
+static void list(void) {
+    for (cl_uint i = 0, count = find_platforms(); i < count; i++) {
+        print_platform_text("platform", platforms[i], CL_PLATFORM_NAME);
+        cl_device_id devices[16];
+        cl_uint found = 0;
+        cl_int status = CL(GetDeviceIDs)(platforms[i], CL_DEVICE_TYPE_ALL, LENGTH(devices), devices, &found);
+        if (status)
+            fprintf(out, "no-device %d\n", status);
+        for (cl_uint j = 0; !status && j < found; j++)
+            print_device("device", status, devices[j]);
+    }
+}
+
+static void print_context(const char *key, const cl_context_properties *properties) {
+    cl_int status = 77;
+    cl_device_id device = NULL;
+    cl_context context = CL(CreateContextFromType)(properties, CL_DEVICE_TYPE_ALL, NULL, NULL, &status);
+    if (context)
+        status = CL(GetContextInfo)(context, CL_CONTEXT_DEVICES, sizeof device, &device, NULL);
+    print_device(key, status, device);
+}
+
+static void contexts(void) {
+    for (cl_uint i = 0, count = find_platforms(); i < count; i++)
+        print_context("context", (cl_context_properties[]){CL_CONTEXT_PLATFORM, (intptr_t)platforms[i], 0});
+}
+
+static void null_platform(void) {
+    print_platform_text("default-platform", NULL, CL_PLATFORM_NAME);
+    cl_device_id device = NULL;
+    cl_int status = CL(GetDeviceIDs)(NULL, CL_DEVICE_TYPE_ALL, 1, &device, NULL);
+    print_device("default-device", status, device);
+    print_context("default-context", NULL);
+}
+
+static void platform_query(cl_platform_info what) {
+    for (cl_uint i = 0, count = find_platforms(); i < count; i++)
+        print_platform_text("answer", platforms[i], what);
+}
+
+static void edge_cases(void) {
+    cl_platform_id two[2] = {NULL, NULL};
+    cl_event none = NULL;
+    cl_uint count;
+    fprintf(out, "no-room %d\n", CL(GetPlatformIDs)(0, two, &count));
+    fprintf(out, "no-outputs %d\n", CL(GetPlatformIDs)(1, NULL, NULL));
+    cl_int status = CL(GetPlatformIDs)(1, two, &count);
+    fprintf(out, "room-for-one %d %u %d\n", status, count, !!two[0] + !!two[1]);
+    fprintf(out, "no-events %d\n", CL(WaitForEvents)(0, &none));
+    fprintf(out, "null-event %d\n", CL(WaitForEvents)(1, &none));
+    fprintf(out, "unload-compiler %d\n", CL(UnloadCompiler)());
+    fprintf(out, "null-name %d\n", CL(GetExtensionFunctionAddress)(NULL) != NULL);
+    fprintf(out, "no-error-pointer %d\n", CL(CreateBuffer)(NULL, 0, 1, NULL, NULL) != NULL);
+    CL(CreateContext)(NULL, 1, (cl_device_id[]){NULL}, NULL, NULL, &status);
+    fprintf(out, "null-device %d\n", status);
+    CL(CreateContext)(NULL, 0, NULL, NULL, NULL, &status);
+    fprintf(out, "no-devices %d\n", status);
+}
+
+/* A fake driver's clWho* functions return its name. */
+static void print_owner(const char *(*who)(void)) { fprintf(out, "owner %s\n", who ? who() : "none"); }
+
+static void extension_by_platform(const char *name) {
+    for (cl_uint i = 0, count = find_platforms(); i < count; i++)
+        print_owner(CL(GetExtensionFunctionAddressForPlatform)(platforms[i], name));
+}
+
+static void loader_info(void) {
+    cl_int (*info)(cl_uint, size_t, void *, size_t *) = CL(GetExtensionFunctionAddress)("clGetICDLoaderInfoOCLICD");
+    if (!info)
+        fail("no cl_loader_info");
+    const char *keys[] = {"loader-api", "loader-version", "loader-name", "loader-vendor", "loader-unknown"};
+    char text[256];
+    for (cl_uint i = 0; i < LENGTH(keys); i++) {
+        size_t size = 0;
+        cl_int status = info(i + 1, 0, NULL, &size);
+        if (!status)
+            status = info(i + 1, size, text, NULL);
+        status ? fprintf(out, "%s %d\n", keys[i], status) : fprintf(out, "%s %s\n", keys[i], text);
+    }
+    fprintf(out, "loader-no-room %d\n", info(3, 1, text, NULL));
+}
+
+static void report(void) {
+    cl_int (*get)(size_t, char *, size_t *) = CL(GetExtensionFunctionAddress)("clGetReportOCLLOADER");
+    size_t size = 0;
+    if (!get || get(0, NULL, &size))
+        fail("no report");
+    char *json = calloc(size + 1, 1);
+    if (get(size, json, NULL))
+        fail("report");
+    for (char *end; (end = strchr(json, '\n'));)
+        *end = ' ';
+    fprintf(out, "report %s\n", json);
+}
+
+/* Prints the squares of 0 to 3, as computed by the first device of each platform that has one. */
+static void compute(void) {
+    const char *source = "kernel void square(global int *v) { int i = get_global_id(0); v[i] *= v[i]; }";
+    for (cl_uint i = 0, count = find_platforms(); i < count; i++) {
+        cl_device_id device;
+        if (CL(GetDeviceIDs)(platforms[i], CL_DEVICE_TYPE_ALL, 1, &device, NULL))
+            continue;
+        cl_int values[] = {0, 1, 2, 3};
+        size_t items = LENGTH(values);
+        cl_context context = CL(CreateContext)(NULL, 1, &device, NULL, NULL, NULL);
+        cl_command_queue queue = CL(CreateCommandQueueWithProperties)(context, device, NULL, NULL);
+        cl_mem buffer = CL(CreateBuffer)(context, CL_MEM_COPY_HOST_PTR, sizeof values, values, NULL);
+        cl_program program = CL(CreateProgramWithSource)(context, 1, &source, NULL, NULL);
+        if (!queue || CL(BuildProgram)(program, 0, NULL, NULL, NULL, NULL))
+            fail("build");
+        cl_kernel kernel = CL(CreateKernel)(program, "square", NULL);
+        if (CL(SetKernelArg)(kernel, 0, sizeof buffer, &buffer) ||
+            CL(EnqueueNDRangeKernel)(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL) ||
+            CL(EnqueueReadBuffer)(queue, buffer, CL_TRUE, 0, sizeof values, values, 0, NULL, NULL))
+            fail("run");
+        fprintf(out, "squares %d %d %d %d\n", values[0], values[1], values[2], values[3]);
+    }
+}
+
+static pthread_barrier_t start_line;
+
+static void *racer(void *unused) {
+    cl_uint count = 0;
+    pthread_barrier_wait(&start_line);
+    CL(GetPlatformIDs)(0, NULL, &count);
+    fprintf(out, "racer %u\n", count);
+    return NULL;
+}
+
+static void race(int racers) {
+    pthread_t threads[racers];
+    pthread_barrier_init(&start_line, NULL, racers);
+    for (int i = 0; i < racers; i++)
+        if (pthread_create(&threads[i], NULL, racer, NULL))
+            fail("pthread_create");
+    for (int i = 0; i < racers; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void which(void) {
+    Dl_info library;
+    dladdr(dlsym(loader, "clGetPlatformIDs"), &library);
+    fprintf(out, "loader %s\n", library.dli_fname);
+}
+
+static void run(const char *step) {
+    if (IS(step, "list")) list();
+    else if (IS(step, "list-at-exit")) atexit(list);
+    else if (IS(step, "count")) find_platforms();
+    else if (IS(step, "contexts")) contexts();
+    else if (IS(step, "null-platform")) null_platform();
+    else if (IS(step, "query")) platform_query(strtol(NEXT, NULL, 0));
+    else if (IS(step, "edge-cases")) edge_cases();
+    else if (IS(step, "extension")) print_owner(CL(GetExtensionFunctionAddress)(NEXT));
+    else if (IS(step, "extension-by-platform")) extension_by_platform(NEXT);
+    else if (IS(step, "loader-info")) loader_info();
+    else if (IS(step, "report")) report();
+    else if (IS(step, "compute")) compute();
+    else if (IS(step, "race")) race(atoi(NEXT));
+    else if (IS(step, "which")) which();
+    else if (IS(step, "open")) { if (!(loader = dlopen(NEXT, RTLD_NOW))) fail(dlerror()); }
+    else if (IS(step, "close")) dlclose(loader);
+    else if (!process_step(step)) fail(step);
+}
+
+int main(int count, char **arguments) {
+    out = fdopen(fcntl(1, F_DUPFD_CLOEXEC, 100), "w");
+    setvbuf(out, NULL, _IOLBF, 0);
+    for (steps = arguments + 1; *steps;)
+        run(NEXT);
+    return 0;
+}

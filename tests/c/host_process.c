@@ -1,0 +1,193 @@
+/* The host's steps that make it an awkward place to start a helper from, and that inspect it. */
+#include "host.h"
+#include "opencl.h"
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void print_entries(const char *path) {
+    DIR *directory = opendir(path);
+    fprintf(out, " %s:", path);
+    for (struct dirent *entry; (entry = readdir(directory));)
+        if (entry->d_name[0] != '.')
+            fprintf(out, " %s", entry->d_name);
+    closedir(directory);
+}
+
+/* One line with everything that a library must leave as it found it. */
+static void print_state(void) {
+    fprintf(out, "state");
+    print_entries("/proc/self/fd");
+    print_entries("/proc/self/task");
+    siginfo_t child;
+    fprintf(out, " children: %d", waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0);
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    for (int signal = 1; signal < NSIG; signal++) {
+        struct sigaction action = {0};
+        sigaction(signal, NULL, &action);
+        if (action.sa_handler != SIG_DFL || sigismember(&mask, signal))
+            fprintf(out, " signal %d: %p %x %d", signal, action.sa_handler, action.sa_flags, sigismember(&mask, signal));
+    }
+    struct rlimit core;
+    getrlimit(RLIMIT_CORE, &core);
+    int reaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &reaper);
+    char directory[4096];
+    fprintf(out, " core: %llu dumpable: %d subreaper: %d cwd: %s", (unsigned long long)core.rlim_cur,
+            prctl(PR_GET_DUMPABLE), reaper, getcwd(directory, sizeof directory));
+    for (char **entry = environ; *entry; entry++)
+        fprintf(out, " %s", *entry);
+    fprintf(out, "\n");
+}
+
+static void print_mapped(const char *name) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    int found = 0;
+    for (char line[4352]; fgets(line, sizeof line, maps);)
+        found |= strstr(line, name) != NULL;
+    fclose(maps);
+    fprintf(out, "mapped %s\n", found ? "yes" : "no");
+}
+
+/* The number grows with every child that has run and been waited for. */
+static void print_children(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    fprintf(out, "children %ld\n", usage.ru_minflt);
+}
+
+static void reap(int signal) {
+    int saved = errno;
+    while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+        ;
+    errno = saved;
+}
+
+static void *reap_forever(void *unused) {
+    for (;; usleep(100))
+        reap(0);
+    return NULL;
+}
+
+/* No SA_RESTART, so that slow system calls fail with EINTR. */
+static void handle(int signal, void (*handler)(int)) {
+    sigaction(signal, &(struct sigaction){.sa_handler = handler}, NULL);
+}
+
+static void do_nothing(int signal) {}
+
+static void report_crash(int signal) {
+    dprintf(fileno(out), "crash-handler ran\n");
+    _exit(70);
+}
+
+static void say_goodbye(void) { fprintf(out, "goodbye once\n"); }
+
+static void block_signals(void) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
+static void break_stderr(void) {
+    int ends[2];
+    if (pipe(ends))
+        fail("pipe");
+    dup2(ends[1], 2);
+    close(ends[0]);
+    close(ends[1]);
+}
+
+static void limit(int resource, rlim_t most) {
+    if (setrlimit(resource, &(struct rlimit){most, most}))
+        fail("setrlimit");
+}
+
+#define ON_CALL(number, verdict) \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), BPF_STMT(BPF_RET | BPF_K, verdict)
+
+static void filter_process_creation(const char *how) {
+    unsigned verdict = IS(how, "kill")     ? SECCOMP_RET_KILL_PROCESS
+                       : IS(how, "trap")   ? SECCOMP_RET_TRAP
+                       : IS(how, "refuse") ? SECCOMP_RET_ERRNO | EPERM
+                                           : SECCOMP_RET_ALLOW;
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+#ifdef SYS_fork
+        ON_CALL(SYS_fork, verdict),
+        ON_CALL(SYS_vfork, verdict),
+#endif
+        /* A filter cannot read clone3's flags, so sandboxes send callers back to clone. */
+        ON_CALL(SYS_clone3, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, CLONE_THREAD, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, verdict),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {LENGTH(code), code};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
+        fail("seccomp");
+}
+
+/* The child runs the remaining steps; then the parent does, or else it exits. */
+static void fork_and_wait(int parent_continues) {
+    int status;
+    pid_t child = fork();
+    if (child == 0)
+        return;
+    if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+        fail("the child");
+    if (!parent_continues)
+        exit(0);
+}
+
+static void exec_self(void) {
+    steps[-1] = program_invocation_name;
+    execv(program_invocation_name, steps - 1);
+    fail("exec");
+}
+
+int process_step(const char *step) {
+    pthread_t thread;
+    if (IS(step, "state")) print_state();
+    else if (IS(step, "children")) print_children();
+    else if (IS(step, "mapped")) print_mapped(NEXT);
+    else if (IS(step, "secure")) fprintf(out, "secure %lu\n", getauxval(AT_SECURE));
+    else if (IS(step, "chdir")) { if (chdir(NEXT)) fail("chdir"); }
+    else if (IS(step, "putenv")) putenv(NEXT);
+    else if (IS(step, "load-globally")) { if (!dlopen(NEXT, RTLD_NOW | RTLD_GLOBAL)) fail(dlerror()); }
+    else if (IS(step, "ignore-sigchld")) signal(SIGCHLD, SIG_IGN);
+    else if (IS(step, "reap-in-handler")) handle(SIGCHLD, reap);
+    else if (IS(step, "reap-in-thread")) pthread_create(&thread, NULL, reap_forever, NULL);
+    else if (IS(step, "adopt-orphans")) prctl(PR_SET_CHILD_SUBREAPER, 1);
+    else if (IS(step, "handle-crashes")) handle(SIGSEGV, report_crash), handle(SIGABRT, report_crash);
+    else if (IS(step, "block-signals")) block_signals();
+    else if (IS(step, "tick")) handle(SIGALRM, do_nothing), ualarm(500, 500);
+    else if (IS(step, "close-stdio")) close(0), close(1), close(2);
+    else if (IS(step, "break-stderr")) break_stderr();
+    else if (IS(step, "buffer-output")) printf("buffered once\n"), atexit(say_goodbye);
+    else if (IS(step, "allow-cores")) limit(RLIMIT_CORE, RLIM_INFINITY);
+    else if (IS(step, "limit-processes")) limit(RLIMIT_NPROC, 1);
+    else if (IS(step, "seccomp")) filter_process_creation(NEXT);
+    else if (IS(step, "fork")) fork_and_wait(1);
+    else if (IS(step, "in-child")) fork_and_wait(0);
+    else if (IS(step, "exec")) exec_self();
+    else return 0;
+    return 1;
+}

@@ -1,0 +1,256 @@
+/* The interpreter for script.h: its conditions, actions and settings. */
+#include "script.h"
+#include "opencl.h"
+#include <dirent.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define IS(a, b) (strcmp(a, b) == 0)
+
+/* The scene builder writes over this text in a copy of the library, which spares a compilation
+ * for each fake. -DFAKE_SCRIPT='"..."' gives a script without it. */
+#ifndef FAKE_SCRIPT
+#define FAKE_SCRIPT "@script"
+#endif
+char script[4096] = FAKE_SCRIPT;
+
+static struct {
+    char key[32], value[256];
+} settings[64];
+static size_t settings_used;
+
+static void set(const char *key, const char *value) {
+    if (listed(key, value) || settings_used == LENGTH(settings))
+        return;
+    snprintf(settings[settings_used].key, sizeof settings->key, "%s", key);
+    snprintf(settings[settings_used].value, sizeof settings->value, "%s", value);
+    settings_used++;
+}
+
+const char *setting(const char *key, const char *otherwise) {
+    for (size_t i = settings_used; i--;)
+        if (IS(settings[i].key, key))
+            return settings[i].value;
+    return otherwise;
+}
+
+long number(const char *key, long otherwise) {
+    const char *value = setting(key, NULL);
+    return value ? strtoll(value, NULL, 0) : otherwise;
+}
+
+int listed(const char *key, const char *value) {
+    for (size_t i = 0; i < settings_used; i++)
+        if (IS(settings[i].key, key) && IS(settings[i].value, value))
+            return 1;
+    return 0;
+}
+
+/* The helper is the dynamic linker run as a program, and so has no interpreter of its own. */
+static int in_helper(void) { return getauxval(AT_BASE) == 0; }
+
+void journal(const char *event) {
+    const char *path = setting("journal", NULL);
+    int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    if (file < 0)
+        return;
+    char line[512];
+    int length = snprintf(line, sizeof line, "%s %s %s\n", setting("name", "fake"), event,
+                          in_helper() ? "helper" : "program");
+    if (write(file, line, length) != length)
+        abort();
+    close(file);
+}
+
+int answer(const void *value, size_t length, size_t size, void *out, size_t *size_ret) {
+    if (out && size < length)
+        return CL_INVALID_VALUE;
+    if (out)
+        memcpy(out, value, length);
+    if (size_ret)
+        *size_ret = length;
+    return CL_SUCCESS;
+}
+
+int answer_text(const char *text, size_t size, void *out, size_t *size_ret) {
+    return answer(text, strlen(text) + 1, size, out, size_ret);
+}
+
+static int opened(int file) { return file >= 0 && close(file) == 0; }
+
+static int starts_with_one(const char *path) {
+    char first = 0;
+    int file = open(path, O_RDONLY);
+    int got = read(file, &first, 1);
+    return opened(file) && got == 1 && first == '1';
+}
+
+static int has_entries(const char *path) {
+    DIR *directory = opendir(path);
+    if (!directory)
+        return 0;
+    int found = 0;
+    for (struct dirent *entry; (entry = readdir(directory));)
+        found |= entry->d_name[0] != '.';
+    closedir(directory);
+    return found;
+}
+
+static int in_environ(const char *name) {
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, name, strlen(name)) == 0 && (*entry)[strlen(name)] == '=')
+            return 1;
+    return 0;
+}
+
+static int in_group(gid_t wanted) {
+    gid_t groups[64];
+    for (int i = getgroups(LENGTH(groups), groups); i > 0; i--)
+        if (groups[i - 1] == wanted)
+            return 1;
+    return 0;
+}
+
+static int connects(const char *path) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int end = socket(AF_UNIX, SOCK_STREAM, 0);
+    int connected = connect(end, (struct sockaddr *)&address, sizeof address) == 0;
+    return opened(end) && connected;
+}
+
+static int is_named(struct dl_phdr_info *library, size_t size, void *name) {
+    return strstr(library->dlpi_name, name) != NULL;
+}
+
+static int links_to_one(const char *path) {
+    char target[2];
+    return readlink(path, target, sizeof target) == 1 && target[0] == '1';
+}
+
+static _Noreturn void unknown(const char *word) {
+    fprintf(stderr, "the fake's script has the unknown word %s\n", word);
+    _exit(99);
+}
+
+#define NEXT strtok_r(NULL, " ", rest)
+
+static int holds(char **rest) {
+    const char *word = NEXT;
+    struct stat status;
+    if (IS(word, "helper")) return in_helper();
+    if (IS(word, "env")) return getenv(NEXT) != NULL;
+    if (IS(word, "environ")) return in_environ(NEXT);
+    if (IS(word, "opens")) return opened(open(NEXT, O_RDONLY));
+    if (IS(word, "opens-raw")) return opened(syscall(SYS_openat, AT_FDCWD, NEXT, O_RDONLY));
+    if (IS(word, "exists")) return stat(NEXT, &status) == 0;
+    if (IS(word, "writable")) return access(NEXT, W_OK) == 0;
+    if (IS(word, "holds-1")) return starts_with_one(NEXT);
+    if (IS(word, "links-to-1")) return links_to_one(NEXT);
+    if (IS(word, "has-entries")) return has_entries(NEXT);
+    if (IS(word, "user")) return getuid() == (uid_t)atoi(NEXT);
+    if (IS(word, "group")) return in_group(atoi(NEXT));
+    if (IS(word, "connects")) return connects(NEXT);
+    if (IS(word, "runs")) return system(NEXT) == 0;
+    if (IS(word, "loads")) return dlopen(NEXT, RTLD_NOW) != NULL;
+    if (IS(word, "mapped")) return dl_iterate_phdr(is_named, NEXT);
+    if (IS(word, "symbol")) return dlsym(RTLD_DEFAULT, NEXT) != NULL;
+    unknown(word);
+}
+
+static void *hang(void *unused) {
+    for (;;)
+        pause();
+    return NULL;
+}
+
+static void *call_loader(void *unused) {
+    void *loader = dlopen("libOpenCL.so.1", RTLD_NOW);
+    cl_uint count;
+    ((__typeof__(clGetPlatformIDs) *)dlsym(loader, "clGetPlatformIDs"))(0, NULL, &count);
+    journal("called-back");
+    return NULL;
+}
+
+static pthread_t start_thread(void *(*job)(void *)) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, job, NULL))
+        abort();
+    return thread;
+}
+
+static void flood(void) {
+    for (int line = 0; line < 40000; line++)
+        dprintf(1 + line % 2, "%099d\n", line);
+}
+
+/* It keeps every descriptor it inherited, until the scene is taken down. */
+static void leave_daemon(void) {
+    if (fork() != 0)
+        return;
+    setsid();
+    while (access(setting("journal", ""), F_OK) == 0)
+        usleep(50000);
+    _exit(0);
+}
+
+static void on_signal(int number) {}
+
+static void nap(long milliseconds) {
+    struct timespec left = {milliseconds / 1000, milliseconds % 1000 * 1000000};
+    while (nanosleep(&left, &left))
+        ;
+}
+
+static void act(const char *word, char **rest) {
+    if (IS(word, "set")) { const char *key = NEXT; set(key, NEXT); }
+    else if (IS(word, "journal")) journal(NEXT);
+    else if (IS(word, "say")) dprintf(2, "%s\n", NEXT);
+    else if (IS(word, "fault")) *(volatile int *)(uintptr_t)number("null", 0) = 1;
+    else if (IS(word, "abort")) abort();
+    else if (IS(word, "exit")) exit(atoi(NEXT));
+    else if (IS(word, "hang")) hang(NULL);
+    else if (IS(word, "spin")) for (;;) ;
+    else if (IS(word, "sleep")) nap(atol(NEXT));
+    else if (IS(word, "flood")) flood();
+    else if (IS(word, "close-descriptors")) for (int i = 0; i < 1024; i++) close(i);
+    else if (IS(word, "leave-thread")) start_thread(hang);
+    else if (IS(word, "leave-daemon")) leave_daemon();
+    else if (IS(word, "call-back")) call_loader(NULL);
+    else if (IS(word, "call-back-from-thread")) pthread_join(start_thread(call_loader), NULL);
+    else if (IS(word, "handle-sigfpe")) signal(SIGFPE, on_signal);
+    else if (IS(word, "call")) ((void (*)(void))dlsym(dlopen(NEXT, RTLD_NOW), "dependency"))();
+    else unknown(word);
+}
+
+static void run_line(char **rest) {
+    for (const char *word; (word = NEXT);) {
+        if (!IS(word, "if") && !IS(word, "unless"))
+            act(word, rest);
+        else if (!holds(rest) == IS(word, "if"))
+            return;
+    }
+}
+
+void run_stage(const char *stage) {
+    char copy[sizeof script], *lines, *words;
+    memcpy(copy, script, sizeof copy);
+    for (char *line = strtok_r(copy, "\n", &lines); line; line = strtok_r(NULL, "\n", &lines))
+        if (IS(strtok_r(line, " ", &words), stage))
+            run_line(&words);
+}
+
+__attribute__((constructor)) static void at_load(void) { run_stage("load"); }
+__attribute__((destructor)) static void at_exit(void) { run_stage("exit"); }
