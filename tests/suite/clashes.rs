@@ -1,0 +1,164 @@
+//! Drivers that are fine alone, and fail beside another driver or inside one program.
+
+use crate::rejections::versioned_dependency;
+use crate::scene::{Build, Fake, Launch, Place, Scene};
+
+/// A driver that dies at some stage when the named library is in the process.
+fn allergic(name: &str, stage: &str, library: &str) -> Fake {
+    Fake::driver(name).on(stage, &format!("if mapped lib{library}.so abort"))
+}
+
+/// A program that has loaded `libframework.so` before its first OpenCL call.
+fn framework_user(scene: &Scene) -> Launch {
+    let library = scene.path("inputs/libframework.so");
+    Build::dependency().write_to(&library);
+    scene.host("load-globally").args([library]).steps("list")
+}
+
+#[test]
+fn of_two_equal_drivers_that_clash_the_earlier_is_kept() {
+    for stage in ["load", "platforms", "devices"] {
+        let scene = Scene::with([
+            allergic("first", stage, "second"),
+            Fake::driver("innocent"),
+            allergic("second", stage, "first"),
+        ]);
+        for _launch in 1..=2 {
+            scene
+                .list()
+                .has_platforms(&["first", "innocent"])
+                .rejects("second.icd", "clash", &["first"])
+                .never_logs("innocent");
+        }
+    }
+}
+
+#[test]
+fn of_two_drivers_that_clash_the_one_with_better_devices_is_kept() {
+    let scene = Scene::with([
+        allergic("cpu", "load", "gpu"),
+        allergic("gpu", "load", "cpu").set("gpus", 1),
+    ]);
+    for _launch in 1..=2 {
+        scene
+            .list()
+            .has_platforms(&["gpu"])
+            .rejects("cpu.icd", "clash", &["gpu"]);
+    }
+}
+
+#[test]
+fn the_loser_of_a_clash_is_back_once_the_winner_is_gone() {
+    let scene = Scene::with([allergic("a", "load", "b"), allergic("b", "load", "a")]);
+    scene.list().has_platforms(&["a"]);
+    let outcome = scene.host("list").env("OCL_LOADER_DISABLE", "a").run();
+    outcome.has_platforms(&["b"]).is_quiet();
+    scene.remove("vendors/a.icd");
+    scene.list().has_platforms(&["b"]).is_quiet();
+}
+
+#[test]
+fn a_crash_that_depends_on_load_order_is_repaired_and_the_listed_order_stays() {
+    let scene = Scene::with([Fake::driver("a"), allergic("b", "load", "a")]);
+    for _launch in 1..=2 {
+        scene.list().has_platforms(&["a", "b"]).is_quiet();
+        assert_eq!(
+            scene.take_journal().fakes("load", Place::Program),
+            ["b", "a"]
+        );
+    }
+}
+
+#[test]
+fn a_driver_that_needs_a_newer_copy_of_anothers_library_is_loaded_first() {
+    let scene = Scene::new();
+    let old = scene.path("old/libneeded.so.1");
+    Build::dependency()
+        .link("-Wl,-soname,libneeded.so.1")
+        .write_to(&old);
+    scene.install(Fake::driver("a").needing(&old));
+    scene.install(Fake::driver("b").needing(&versioned_dependency(&scene, "new", "NEEDED_2")));
+    versioned_dependency(&scene, "old", "NEEDED_1");
+
+    let outcome = scene.host("list").env("OCL_LOADER_ISOLATION", "off").run();
+    outcome.rejects("b.icd", "version-missing", &["NEEDED_2"]);
+    for _launch in 1..=2 {
+        scene.list().has_platforms(&["a", "b"]).is_quiet();
+    }
+}
+
+#[test]
+fn a_driver_fatal_to_one_program_never_kills_it_twice_and_serves_the_others() {
+    for stage in ["load", "platforms", "devices"] {
+        let scene = Scene::with([Fake::driver("good"), allergic("touchy", stage, "framework")]);
+        let victim = framework_user(&scene);
+        // The first launch may die.
+        victim.start().finish();
+        for _round in 1..=2 {
+            let outcome = victim.run();
+            outcome
+                .has_platforms(&["good"])
+                .rejects("touchy.icd", "clash", &[]);
+            scene.list().has_platforms(&["good", "touchy"]).is_quiet();
+        }
+    }
+}
+
+#[test]
+fn a_driver_that_exits_one_program_never_does_so_twice() {
+    let touchy = Fake::driver("touchy").on("load", "if mapped libframework.so exit 0");
+    let scene = Scene::with([Fake::driver("good"), touchy]);
+    let victim = framework_user(&scene);
+    victim.start().finish();
+    victim
+        .run()
+        .has_platforms(&["good"])
+        .rejects("touchy.icd", "clash", &[]);
+}
+
+#[test]
+fn a_verdict_for_one_program_is_kept_until_the_driver_changes() {
+    let scene = Scene::with([
+        Fake::driver("good"),
+        allergic("touchy", "load", "framework"),
+    ]);
+    let victim = framework_user(&scene);
+    victim.start().finish();
+    victim.run();
+    scene.take_journal();
+    victim.run().has_platforms(&["good"]);
+    assert_eq!(
+        scene.journal().loads("touchy", Place::Program),
+        0,
+        "it forked again"
+    );
+
+    scene.install(Fake::driver("touchy"));
+    victim.run().has_platforms(&["good", "touchy"]).is_quiet();
+}
+
+#[test]
+fn a_driver_that_needs_what_the_program_set_up_is_not_lost() {
+    let needy = Fake::driver("needy").on("platforms", "unless symbol dependency abort");
+    let scene = Scene::with([Fake::driver("good"), needy]);
+    let provider = framework_user(&scene);
+    for _round in 1..=2 {
+        provider.run().has_platforms(&["good", "needy"]).is_quiet();
+        scene
+            .list()
+            .has_platforms(&["good"])
+            .rejects("needy.icd", "crashed", &[]);
+    }
+}
+
+#[test]
+fn a_symbol_that_only_the_program_defines_is_resolved_by_the_real_load() {
+    let scene = Scene::with([Fake::driver("plugin").define("FAKE_NEEDS=dependency")]);
+    let provider = framework_user(&scene);
+    for _round in 1..=2 {
+        scene
+            .list()
+            .rejects("plugin.icd", "symbol-unresolved", &["dependency"]);
+        provider.run().has_platforms(&["plugin"]).is_quiet();
+    }
+}

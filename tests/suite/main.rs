@@ -1,0 +1,24 @@
+//! The black-box suite: C programs use the built library on scenes of fake and real drivers.
+
+mod scene;
+
+mod abi;
+mod clashes;
+mod discovery;
+mod dispatch;
+mod handshake;
+mod hosts;
+mod idle;
+mod idle_property;
+mod isolation;
+mod layers;
+mod log;
+mod preload;
+mod real_drivers;
+mod real_programs;
+mod records;
+mod rejections;
+mod sandboxes;
+mod soak;
+mod time_limit;
+mod variables;

@@ -1,0 +1,140 @@
+//! `LD_PRELOAD` takes over from another loader, and loses no driver that one would have found.
+
+use crate::scene::{Build, Fake, Scene};
+use std::fs;
+
+/// Another loader's files, which a program finds through its RPATH.
+fn rival_in(scene: &Scene, directory: &str) {
+    let rival = Build::dependency().link("-Wl,-soname,libOpenCL.so.1");
+    rival.write_to(&scene.path(directory).join("libOpenCL.so.1"));
+    scene.symlink("libOpenCL.so.1", format!("{directory}/libOpenCL.so"));
+}
+
+/// A conda environment with a program, a rival loader and one driver.
+fn conda_environment(scene: &Scene) {
+    Build::host()
+        .rpath("$ORIGIN/../lib")
+        .write_to(&scene.path("env/bin/host"));
+    rival_in(scene, "env/lib");
+    scene.mkdir("env/conda-meta");
+    scene.manifest(
+        "env/etc/OpenCL/vendors/z.icd",
+        scene.library(Fake::driver("conda")),
+    );
+}
+
+#[test]
+fn a_program_that_opens_the_loader_by_any_name_gets_ours() {
+    let scene = Scene::with([Fake::driver("good")]);
+    Build::dlopen_host().write_to(&scene.path("bin/opener"));
+    for name in ["libOpenCL.so", "libOpenCL.so.1"] {
+        let launch = scene.program("bin/opener").preload(scene.loader());
+        let outcome = launch.args(["open", name, "loader-info", "list"]).run();
+        outcome
+            .prints("loader-name", &["ocl-loader"])
+            .has_platforms(&["good"]);
+    }
+}
+
+#[test]
+fn it_wins_over_a_loader_that_the_program_ships() {
+    let scene = Scene::with([Fake::driver("good")]);
+    rival_in(&scene, "app");
+    Build::dlopen_host()
+        .rpath("$ORIGIN")
+        .write_to(&scene.path("app/opener"));
+    scene
+        .program("app/opener")
+        .preload(scene.loader())
+        .steps("open libOpenCL.so which list")
+        .run()
+        .prints("loader", &[&scene.text("lib/libOpenCL.so.1")])
+        .has_platforms(&["good"]);
+}
+
+#[test]
+fn a_lone_copy_isolates_with_no_other_file() {
+    let scene = Scene::with([Fake::crashing("bad"), Fake::driver("good")]);
+    scene.rename(scene.loader(), "inputs/renamed.so");
+    scene.chmod("inputs/renamed.so", 0o644);
+    fs::remove_dir_all(scene.path("lib")).unwrap();
+    scene
+        .host("list")
+        .preload(scene.path("inputs/renamed.so"))
+        .run()
+        .has_platforms(&["good"])
+        .rejects("bad.icd", "crashed", &["SIGABRT"]);
+}
+
+#[test]
+fn a_driver_reachable_only_through_the_programs_rpath_is_found() {
+    let scene = Scene::new();
+    scene.rename(scene.library(Fake::driver("private")), "app/libprivate.so");
+    scene.manifest("vendors/private.icd", "libprivate.so");
+    Build::host()
+        .rpath("$ORIGIN")
+        .write_to(&scene.path("app/host"));
+    let launch = scene
+        .program("app/host")
+        .preload(scene.loader())
+        .steps("list");
+    for _launch in 1..=2 {
+        launch.run().has_platforms(&["private"]).is_quiet();
+        scene.list().rejects("private.icd", "library-missing", &[]);
+    }
+}
+
+#[test]
+fn a_conda_program_gets_its_environments_drivers_then_the_wheels_then_the_systems() {
+    let scene = Scene::with([Fake::driver("a-system")]);
+    conda_environment(&scene);
+    scene.manifest("wheel/.libs/m.icd", scene.library(Fake::driver("wheel")));
+    let launch = scene
+        .program("env/bin/host")
+        .preload(scene.loader())
+        .steps("list");
+    launch.run().has_platforms(&["conda", "a-system"]);
+
+    let launch = launch.env("PYOPENCL_HOME", scene.path("wheel"));
+    launch.run().has_platforms(&["conda", "wheel", "a-system"]);
+
+    let launch = launch.env("OCL_ICD_VENDORS", scene.path("vendors"));
+    launch.run().has_platforms(&["a-system"]);
+}
+
+#[test]
+fn a_wheels_manifest_may_name_the_library_beside_it() {
+    let scene = Scene::new();
+    scene.rename(
+        scene.library(Fake::driver("wheel")),
+        "wheel/.libs/libwheel-1a2b.so",
+    );
+    scene.manifest("wheel/.libs/pocl.icd", "libwheel-1a2b.so");
+    let launch = scene.host("list").preload(scene.loader());
+    let outcome = launch.env("PYOPENCL_HOME", scene.path("wheel")).run();
+    outcome.has_platforms(&["wheel"]);
+}
+
+#[test]
+fn a_program_outside_an_activated_environment_does_not_get_its_drivers() {
+    let scene = Scene::with([Fake::driver("system")]);
+    conda_environment(&scene);
+    let outcome = scene
+        .host("list")
+        .env("CONDA_PREFIX", scene.path("env"))
+        .run();
+    outcome.has_platforms(&["system"]);
+}
+
+#[test]
+fn a_program_that_uses_an_environments_libraries_gets_its_drivers() {
+    let scene = Scene::with([Fake::driver("a-system")]);
+    conda_environment(&scene);
+    let library = scene.path("env/lib/libframework.so");
+    Build::dependency().write_to(&library);
+    let launch = scene.host("load-globally").args([library]).steps("list");
+    launch
+        .preload(scene.loader())
+        .run()
+        .has_platforms(&["conda", "a-system"]);
+}
