@@ -8,10 +8,7 @@ use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c");
-const TARGET: &str = match option_env!("OCL_LOADER_TARGET") {
-    Some(target) => target,
-    None => "x86_64-unknown-linux-gnu",
-};
+const TARGET: &str = env!("OCL_LOADER_TARGET");
 
 static COMPILER: LazyLock<cc::Tool> = LazyLock::new(|| {
     cc::Build::new()

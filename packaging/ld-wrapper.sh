@@ -1,0 +1,15 @@
+#!/bin/sh
+# Stands in for the linker while the library is linked. rustc passes an anonymous version script
+# of its own, which GNU ld refuses to combine with named versions, so this drops it.
+set -eu
+for argument; do
+    shift
+    case $argument in
+    --version-script=*/list | --no-undefined-version) ;;
+    *) set -- "$@" "$argument" ;;
+    esac
+done
+compiler=${COLLECT_GCC:-$(cat "${0%/*}/compiler")}
+# The compiler exported this directory in COMPILER_PATH, and would find this script again.
+linker=$(env -u COMPILER_PATH "$compiler" "-print-prog-name=${0##*/}")
+exec "$linker" "$@"

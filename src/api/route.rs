@@ -1,0 +1,199 @@
+//! Finds the driver's function for a handle and a slot.
+//!
+//! A slot is checked the first time it is called. A table that passed is remembered for that
+//! slot, and later calls jump through the driver's own live table after one comparison. So
+//! start-up checks nothing, a table is never read past the slots that the program uses, and a
+//! driver may fill a slot late.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::codes::ICD2_TAG;
+use super::types::SLOTS;
+use super::{chain, entry};
+use crate::sys::library::{self, Library};
+use crate::sys::{memory, objects};
+
+/// Neither the address of a table nor of a function.
+const FREE: usize = usize::MAX;
+
+/// The tables through which one slot may be called unchecked. Each word is written once.
+#[repr(align(64))]
+pub struct Known {
+    tables: [AtomicUsize; 4],
+    /// `ICD2_TAG` once ICD 2 objects may go straight to the table that the loader made for them.
+    tag: AtomicUsize,
+}
+
+/// For the exports: stays empty for a slot that a layer intercepts.
+pub static EXPORTS: [Known; SLOTS] = [const { Known::new() }; SLOTS];
+/// For the end of the layer chain.
+pub static BASE: [Known; SLOTS] = [const { Known::new() }; SLOTS];
+
+/// # Safety
+/// `address` points to more than `index` readable words.
+#[inline(always)]
+unsafe fn word(address: usize, index: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { (address as *const usize).add(index).read() }
+}
+
+impl Known {
+    const fn new() -> Known {
+        Known {
+            tables: [const { AtomicUsize::new(FREE) }; 4],
+            tag: AtomicUsize::new(FREE),
+        }
+    }
+
+    /// # Safety
+    /// `handle` is 0 or an OpenCL object.
+    #[inline(always)]
+    pub unsafe fn pick(&self, handle: usize, slot: usize, otherwise: impl Fn() -> usize) -> usize {
+        if handle == 0 {
+            return otherwise();
+        }
+        let knows = |way: usize, table: usize| self.tables[way].load(Relaxed) == table;
+        // SAFETY: an object starts with its table. A known table has this slot, and a tagged
+        // object's second word is the whole table that we gave its platform.
+        unsafe {
+            let table = word(handle, 0);
+            if knows(0, table) || knows(1, table) {
+                word(table, slot)
+            } else if word(table, 0) == self.tag.load(Relaxed) {
+                word(word(handle, 1), slot)
+            } else if knows(2, table) || knows(3, table) {
+                word(table, slot)
+            } else {
+                otherwise()
+            }
+        }
+    }
+
+    fn learn(&self, table: usize) {
+        if table == ICD2_TAG {
+            return self.tag.store(ICD2_TAG, Relaxed);
+        }
+        // Reading first keeps a full set free of writes.
+        let _ = self.tables.iter().any(|way| match way.load(Relaxed) {
+            FREE => way.compare_exchange(FREE, table, Relaxed, Relaxed).is_ok(),
+            known => known == table,
+        });
+    }
+}
+
+/// What checking one slot of one table found.
+struct Checked {
+    table: usize,
+    found: usize,
+    target: usize,
+    /// The slot is sound as it stands, and the table is never freed.
+    direct: bool,
+}
+
+/// Serves the calls that `Known` cannot: rebound slots, tables on the heap, and many drivers.
+static CHECKED: [OnceLock<Box<[OnceLock<Checked>; 32]>>; SLOTS] =
+    [const { OnceLock::new() }; SLOTS];
+
+/// The function to call, which for an unusable slot answers `CL_INVALID_OPERATION`. `None` means
+/// that the handle is invalid. Later calls like this one take the fast path.
+///
+/// # Safety
+/// `handle` is 0 or an OpenCL object.
+#[inline(never)]
+pub unsafe fn find(handle: usize, slot: usize) -> Option<usize> {
+    // SAFETY: the caller's promise.
+    let (target, key) = unsafe { resolve(handle, slot) }?;
+    if let (Some(key), Some(intercepted)) = (key, chain::intercepts(slot)) {
+        let known = if intercepted { &BASE } else { &EXPORTS };
+        known[slot].learn(key);
+    }
+    Some(target)
+}
+
+/// Like `find`, for slots whose every call must come here.
+///
+/// # Safety
+/// `handle` is 0 or an OpenCL object.
+pub unsafe fn find_each_time(handle: usize, slot: usize) -> usize {
+    // SAFETY: the caller's promise.
+    let resolved = unsafe { resolve(handle, slot) };
+    resolved.map_or_else(|| entry::missing_address(slot), |(target, _)| target)
+}
+
+/// The target, and what `Known` may learn from it.
+unsafe fn resolve(handle: usize, slot: usize) -> Option<(usize, Option<usize>)> {
+    // SAFETY: an object starts with a table, and one with the tag has a second word.
+    let table = unsafe {
+        let table = word(Some(handle).filter(|&handle| handle != 0)?, 0);
+        if word(Some(table).filter(|&table| table != 0)?, 0) == ICD2_TAG {
+            let ours = Some(word(handle, 1)).filter(|&ours| ours != 0)?;
+            return Some((word(ours, slot), Some(ICD2_TAG)));
+        }
+        table
+    };
+    let memory = CHECKED[slot].get_or_init(Box::default);
+    let checked = || memory.iter().map_while(OnceLock::get);
+    let address = table + slot * size_of::<usize>();
+    let found = if address / 4096 == table / 4096 || checked().any(|known| known.table == table) {
+        // SAFETY: the slot shares a page with the table's start, or was read before.
+        unsafe { word(table, slot) }
+    } else {
+        memory::read_word(address).unwrap_or(0)
+    };
+    if found == 0 {
+        return Some((entry::missing_address(slot), None));
+    }
+    // A driver with a table in every object must not use up the room for other functions.
+    let crowded = memory[memory.len() / 2].get().is_some();
+    if let Some(known) =
+        checked().find(|known| known.found == found && (crowded || known.table == table))
+    {
+        return Some((
+            known.target,
+            (known.direct && known.table == table).then_some(table),
+        ));
+    }
+    let driver = crate::registry::library_with_table(table);
+    let home = objects::containing(table).and_then(|object| Library::loaded(&object.path));
+    let target = sound_target(found, slot, home.as_ref().or(driver));
+    let direct = target == found && (home.is_some() || driver.is_some());
+    if let Some(free) = memory.iter().find(|entry| entry.get().is_none()) {
+        let _ = free.set(Checked {
+            table,
+            found,
+            target,
+            direct,
+        });
+    }
+    Some((target, direct.then_some(table)))
+}
+
+/// What to call for a slot of `driver` that holds `found`.
+pub fn sound_target(found: usize, slot: usize, driver: Option<&Library>) -> usize {
+    let target = Some(found).filter(|&found| objects::is_code(found));
+    let target = target.and_then(|found| unbind(found, driver));
+    target.unwrap_or_else(|| entry::missing_address(slot))
+}
+
+/// A driver that refers to its functions by their OpenCL names gets the first definition in the
+/// process, which leads back into the loader. This gives the driver's own definition instead.
+pub fn unbind(function: usize, driver: Option<&Library>) -> Option<usize> {
+    if driver.is_some_and(|driver| driver.contains(function)) && !objects::is_ours(function) {
+        return Some(function);
+    }
+    let name = library::name_at(function).filter(|name| entry::slot_of(&name.0).is_some());
+    let global = name
+        .as_ref()
+        .and_then(|name| library::global_symbol(name, None));
+    if !objects::is_ours(function) && global != Some(function) {
+        return Some(function);
+    }
+    let own = driver
+        .zip(name)
+        .and_then(|(driver, name)| driver.symbol(&name.c_string()));
+    let in_a_library = !objects::containing(function).is_some_and(|object| object.is_program);
+    let found = own.or(in_a_library.then_some(function));
+    found.filter(|&found| !objects::is_ours(found))
+}

@@ -1,0 +1,215 @@
+//! The cl_khr_icd handshake, versions 1 and 2.
+
+use std::ffi::{CStr, CString, c_char};
+use std::mem::transmute;
+
+use crate::api::codes::{self, ICD2_TAG};
+use crate::api::entry::{self, at, slot};
+use crate::api::query::{self, QueryError};
+use crate::api::route;
+use crate::api::types::{Platform, Table};
+use crate::config::LoadOptions;
+use crate::explain::hazards;
+use crate::report::{AbiFlaw, Failure, Lack};
+use crate::sys::library::Library;
+use crate::sys::{memory, objects};
+use crate::text::Text;
+
+const GET_EXTENSION: &CStr = c"clGetExtensionFunctionAddress";
+const GET_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
+const GET_FUNCTION: &CStr = c"clIcdGetFunctionAddressForPlatformKHR";
+const SET_DATA: &CStr = c"clIcdSetPlatformDispatchDataKHR";
+
+#[derive(Clone)]
+pub struct Driver {
+    pub library: Library,
+    get_extension: usize,
+    pub platforms: Vec<Offered>,
+}
+
+/// A platform whose dispatch works.
+#[derive(Clone)]
+pub struct Offered {
+    pub handle: Platform,
+    pub table: usize,
+    pub suffix: Text,
+}
+
+fn lacks(name: &CStr) -> Failure {
+    Failure::NotADriver(Lack::EntryPoint(name.to_bytes().into()))
+}
+
+fn bad_answer(what: &str, error: QueryError) -> Failure {
+    Failure::AbiMismatch(AbiFlaw::Query {
+        what: what.into(),
+        error,
+    })
+}
+
+impl Driver {
+    /// The driver with its sound platforms, and what is wrong with the others.
+    pub(super) fn meet(
+        library: Library,
+        options: LoadOptions,
+    ) -> Result<(Driver, Vec<Failure>), Failure> {
+        // dlsym also searches what the library needs, which may be a loader, and any call into a
+        // loader makes it load every driver.
+        let get_extension = library
+            .symbol(GET_EXTENSION)
+            .ok_or_else(|| lacks(GET_EXTENSION))?;
+        let home = objects::containing(get_extension)
+            .map(|object| object.file())
+            .unwrap_or_default();
+        let is_ours = objects::is_ours(get_extension);
+        let is_loader =
+            is_ours || (library.symbol(GET_PLATFORMS).is_none() && hazards::is_loader(&home));
+        match (is_loader, library.contains(get_extension)) {
+            (true, true) => return Err(Failure::IsALoader { is_ours }),
+            (true, false) => return Err(lacks(GET_EXTENSION)),
+            _ => {}
+        }
+        let mut driver = Driver {
+            library,
+            get_extension,
+            platforms: Vec::new(),
+        };
+        let Some(get_platforms) = driver.function(GET_PLATFORMS) else {
+            let is_loader = driver.extension(c"clGetICDLoaderInfoOCLICD").is_some()
+                || hazards::is_named_like_a_loader(&home);
+            return Err(if is_loader {
+                Failure::IsALoader { is_ours }
+            } else {
+                lacks(GET_PLATFORMS)
+            });
+        };
+        // SAFETY: clIcdGetPlatformIDsKHR has clGetPlatformIDs's signature, and the buffers fit.
+        let handles = query::handles(|entries, list, count| unsafe {
+            at::clGetPlatformIDs(get_platforms, entries, list, count)
+        });
+        let handles = handles.map_err(|error| match error {
+            QueryError::Failed(code) => Failure::NoPlatform(code),
+            absurd => bad_answer("platforms", absurd),
+        })?;
+        let mut refused = Vec::new();
+        for handle in handles {
+            match driver.check(Platform(handle), options) {
+                Ok(offered) => driver.platforms.push(offered),
+                Err(failure) => refused.push(failure),
+            }
+        }
+        Ok((driver, refused))
+    }
+
+    /// What the driver's clGetExtensionFunctionAddress gives for `name`.
+    pub fn extension(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: this is the driver's function of that name, and `name` is a C string.
+        let address = unsafe {
+            at::clGetExtensionFunctionAddress(self.get_extension, name.as_ptr().cast_mut().cast())
+        };
+        (!address.is_null()).then_some(address as usize)
+    }
+
+    /// A function that the driver offers as an extension or as a symbol.
+    fn function(&self, name: &CStr) -> Option<usize> {
+        let address = self.extension(name).or_else(|| {
+            self.library
+                .symbol(name)
+                .filter(|&found| self.library.contains(found) || name == GET_PLATFORMS)
+        });
+        route::unbind(
+            address.filter(|&address| objects::is_code(address))?,
+            Some(&self.library),
+        )
+    }
+
+    fn check(&self, handle: Platform, options: LoadOptions) -> Result<Offered, Failure> {
+        let table =
+            memory::read_word(handle.0).ok_or(Failure::AbiMismatch(AbiFlaw::NullPlatform))?;
+        let word = |slot: usize| memory::read_word(table.wrapping_add(slot * size_of::<usize>()));
+        let first = word(slot::clGetPlatformIDs).ok_or(Failure::AbiMismatch(AbiFlaw::NullTable))?;
+        let info = match (
+            first == ICD2_TAG,
+            word(slot::clUnloadCompiler) == Some(ICD2_TAG),
+        ) {
+            (true, true) => self.adopt(handle)?[slot::clGetPlatformInfo],
+            (false, false) => route::sound_target(
+                word(slot::clGetPlatformInfo).unwrap_or(0),
+                slot::clGetPlatformInfo,
+                Some(&self.library),
+            ),
+            _ => return Err(Failure::AbiMismatch(AbiFlaw::HalfTag)),
+        };
+        // Khronos's loader takes this function from the table, and ocl-icd by its name.
+        let in_table =
+            Some(info).filter(|&info| info != entry::missing_address(slot::clGetPlatformInfo));
+        let info = in_table
+            .or_else(|| self.function(c"clGetPlatformInfo"))
+            .ok_or_else(|| lacks(c"clGetPlatformInfo"))?;
+        let text = |name| {
+            handle
+                .info_from(info, name)
+                .map(|bytes| Text::until_nul(&bytes))
+        };
+        if !options.assume_icd {
+            let extensions = match text(codes::PLATFORM_EXTENSIONS) {
+                Err(absurd @ QueryError::Absurd(_)) => {
+                    return Err(bad_answer("extensions", absurd));
+                }
+                answer => answer.unwrap_or_default(),
+            };
+            if !extensions.contains("cl_khr_icd") {
+                return Err(Failure::NotADriver(Lack::IcdExtension {
+                    platform: text(codes::PLATFORM_NAME).unwrap_or_default(),
+                }));
+            }
+        }
+        let suffix = match text(codes::PLATFORM_ICD_SUFFIX) {
+            Err(absurd @ QueryError::Absurd(_)) => {
+                return Err(bad_answer("extension suffix", absurd));
+            }
+            answer => answer.unwrap_or_default(),
+        };
+        Ok(Offered {
+            handle,
+            table,
+            suffix,
+        })
+    }
+
+    /// Builds an ICD 2 platform's table, and hands it to the driver for all of its objects.
+    fn adopt(&self, platform: Platform) -> Result<&'static Table, Failure> {
+        let broken =
+            |name: &CStr| Failure::AbiMismatch(AbiFlaw::Icd2Without(name.to_bytes().into()));
+        let get_function = self
+            .function(GET_FUNCTION)
+            .ok_or_else(|| broken(GET_FUNCTION))?;
+        let set_data = self.function(SET_DATA).ok_or_else(|| broken(SET_DATA))?;
+        // SAFETY: cl_khr_icd 2.0 gives the two functions these signatures.
+        let (get_function, set_data) = unsafe {
+            (
+                transmute::<usize, unsafe extern "C" fn(Platform, *const c_char) -> usize>(
+                    get_function,
+                ),
+                transmute::<usize, unsafe extern "C" fn(Platform, &'static Table) -> i32>(set_data),
+            )
+        };
+        // Every object of the platform points at this for as long as the process lives.
+        let table = &*Box::leak(Box::new(std::array::from_fn(|slot| {
+            let Some(Ok(name)) = entry::name(slot).map(CString::new) else {
+                return 0;
+            };
+            // SAFETY: the platform is the driver's own, and the name is a C string.
+            route::sound_target(
+                unsafe { get_function(platform, name.as_ptr()) },
+                slot,
+                Some(&self.library),
+            )
+        })));
+        // SAFETY: the platform is the driver's own. The other loaders ignore the status too.
+        unsafe { set_data(platform, table) };
+        let data = memory::read_word(platform.0 + size_of::<usize>());
+        data.filter(|&data| data == table.as_ptr() as usize)
+            .map(|_| table)
+            .ok_or_else(|| broken(SET_DATA))
+    }
+}

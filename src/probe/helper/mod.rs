@@ -1,0 +1,108 @@
+//! The helper process: a supervisor that runs no driver code itself, and its workers.
+
+#[allow(unsafe_code)]
+mod exercise;
+mod lab;
+mod planner;
+mod trial;
+mod watch;
+mod worker;
+
+use std::io::{Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+
+use self::lab::Lab;
+use self::trial::Task;
+use super::protocol::{self, Answer, Inbox, Job, Reply, Request};
+use crate::report::{KernelTest, Stage};
+use crate::sys::signals::Set;
+use crate::sys::supervise;
+use crate::text::Text;
+
+/// The helper program. Its one argument names the build that it must be.
+pub fn serve() {
+    if std::env::args_os()
+        .nth(1)
+        .is_none_or(|build| build != crate::BUILD)
+    {
+        return;
+    }
+    let Ok(mut socket) = supervise::inherited_socket() else {
+        return;
+    };
+    let (mut inbox, mut buffer) = (Inbox::default(), [0; 16 << 10]);
+    while let Ok(length @ 1..) = socket.read(&mut buffer) {
+        inbox.push(&buffer[..length]);
+        match inbox.pop() {
+            Ok(Some(request)) => return supervise(&socket, &request, None),
+            Ok(None) => {}
+            Err(_) => return,
+        }
+    }
+}
+
+/// Does a job and answers. `program_mask` is the program's signal mask if this is a fork of it.
+pub fn supervise(mut socket: &UnixStream, request: &Request, program_mask: Option<Set>) {
+    crate::registry::become_helper();
+    log::set_max_level(log::LevelFilter::Off);
+    // Asked now, since a worker's driver may change directory.
+    crate::config::load_directory();
+    let ready = supervise::disown_descriptors(socket.as_raw_fd(), program_mask.is_some())
+        .and_then(|()| supervise::Events::start());
+    let answer = ready
+        .map_err(Text::from)
+        .and_then(|events| work(&mut Lab::new(request, socket, events, program_mask)));
+    supervise::kill_descendants();
+    let _ = socket.write_all(&protocol::frame(&Reply::Done(answer)));
+}
+
+fn work(lab: &mut Lab) -> Result<Answer, Text> {
+    let mut answer = Answer::default();
+    match &lab.request.job {
+        Job::Vet { previous, watch } => {
+            answer.plan = planner::vet(lab, previous.as_ref())?;
+            // An old plan that still stands has had its drivers watched.
+            let verdicts = answer.plan.verdicts.iter_mut().enumerate();
+            for (index, verdict) in
+                verdicts.filter(|(_, verdict)| *watch && verdict.outcome.is_empty())
+            {
+                if lab.has_started(&Task::Watch(index)) {
+                    let observation = lab.run(Task::Watch(index))?.observation(index);
+                    verdict.restless = observation.doubt.is_some();
+                    answer.observations.push(observation);
+                }
+            }
+        }
+        Job::Arbitrate(contested) => answer.plan = planner::arbitrate(lab, contested)?,
+        Job::Watch(subjects) => {
+            subjects
+                .iter()
+                .for_each(|&index| lab.start(Task::Watch(index)));
+            for &index in subjects {
+                answer
+                    .observations
+                    .push(lab.run(Task::Watch(index))?.observation(index));
+            }
+        }
+        // One at a time, since a device may be exclusive.
+        Job::Exercise(devices) => {
+            for &device in devices {
+                let trial = lab.run(Task::Exercise(device))?;
+                let died = trial
+                    .fatal
+                    .as_ref()
+                    .map(|(_, crash)| KernelTest::Died(crash.clone()));
+                let vanished = KernelTest::Failed {
+                    stage: Stage::DeviceQuery,
+                    code: crate::api::codes::Code(crate::api::codes::DEVICE_NOT_FOUND),
+                    log: Text::default(),
+                };
+                answer
+                    .tests
+                    .push(trial.test.clone().or(died).unwrap_or(vanished));
+            }
+        }
+    }
+    Ok(answer)
+}

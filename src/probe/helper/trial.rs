@@ -1,0 +1,159 @@
+//! One worker's task, the events that it reports, and what they add up to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::probe::inputs::Stamp;
+use crate::probe::protocol::{Answers, DeviceAt, Observation};
+use crate::probe::vet;
+use crate::report::{Crash, KernelTest, Outcome, Stage};
+use crate::sys::fault::Death;
+use crate::text::Text;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Task {
+    /// Load these, in this order.
+    Load(Vec<usize>),
+    Watch(usize),
+    Exercise(DeviceAt),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Event<'a> {
+    Entered(usize, Stage),
+    Loaded(Box<Outcome>),
+    Mapped(Vec<Stamp>),
+    Variable(&'a [u8]),
+    Symbol(&'a [u8]),
+    /// The hooks could not be installed.
+    Deaf,
+    Answered(Option<Vec<Answers>>),
+    Observed(Box<Observation>),
+    Tested(KernelTest),
+    Finished,
+    Died(Death),
+    Starved,
+    FaultIn(&'a [u8]),
+}
+
+/// What is known of one subject in a trial.
+#[derive(Clone, Default)]
+pub struct Run {
+    pub outcome: Option<Outcome>,
+    pub variables: BTreeSet<Text>,
+    pub mapped: Vec<Stamp>,
+}
+
+#[derive(Default)]
+pub struct Trial {
+    /// The subjects that were reached, in order.
+    pub reached: Vec<usize>,
+    pub runs: BTreeMap<usize, Run>,
+    pub current: Option<(usize, Stage)>,
+    pub finished: bool,
+    pub death: Option<Death>,
+    pub fault_in: Option<Text>,
+    pub starved: bool,
+    pub test: Option<KernelTest>,
+    /// The subject that kept it from finishing.
+    pub fatal: Option<(usize, Crash)>,
+    /// What went wrong after it had finished.
+    pub at_exit: Option<Crash>,
+    deaf: bool,
+    symbols: BTreeSet<Text>,
+    answers: Option<Vec<Answers>>,
+    observed: Option<Observation>,
+}
+
+impl Trial {
+    pub fn absorb(&mut self, event: Event) {
+        let mut unattributed = Run::default();
+        let run = self
+            .current
+            .and_then(|(index, _)| self.runs.get_mut(&index))
+            .unwrap_or(&mut unattributed);
+        match event {
+            Event::Entered(index, stage) => {
+                self.current = Some((index, stage));
+                self.runs.entry(index).or_insert_with(|| {
+                    self.reached.push(index);
+                    Run::default()
+                });
+            }
+            Event::Loaded(outcome) => run.outcome = Some(*outcome),
+            Event::Mapped(stamps) => run.mapped.extend(stamps),
+            // What is read at exit decides nothing.
+            Event::Variable(name) => run.variables.extend((!self.finished).then(|| name.into())),
+            Event::Symbol(name) => _ = self.symbols.insert(name.into()),
+            Event::Deaf => self.deaf = true,
+            Event::Answered(answers) => self.answers = answers,
+            Event::Observed(observation) => self.observed = Some(*observation),
+            Event::Tested(test) => self.test = Some(test),
+            Event::Finished => self.finished = true,
+            Event::Died(death) => self.death = self.death.or(Some(death)),
+            Event::Starved => self.starved = true,
+            Event::FaultIn(library) => {
+                self.fault_in = Some(if library.is_empty() {
+                    crate::sys::process::program()
+                } else {
+                    library.into()
+                })
+            }
+        }
+    }
+
+    pub fn outcome(&self, index: usize) -> Option<&Outcome> {
+        self.runs.get(&index)?.outcome.as_ref()
+    }
+
+    pub fn worth(&self, index: usize) -> (bool, u32) {
+        self.outcome(index).map_or((false, 0), Outcome::worth)
+    }
+
+    pub fn has_hung(&self) -> bool {
+        self.fatal
+            .as_ref()
+            .is_some_and(|(_, crash)| crash.is_hang())
+    }
+
+    /// The variables that a subject may depend on: without the hooks, all of them.
+    pub fn variables(&self, index: usize) -> Vec<Text> {
+        if self.deaf {
+            return crate::config::environment()
+                .into_iter()
+                .map(|(name, _)| name)
+                .collect();
+        }
+        self.runs
+            .get(&index)
+            .map(|run| run.variables.iter().cloned().collect())
+            .unwrap_or_default()
+    }
+
+    /// The result of a `Task::Watch`.
+    pub fn observation(&self, subject: usize) -> Observation {
+        let unfinished = || Observation {
+            blind: Some("it did not finish when watched".into()),
+            ..Observation::default()
+        };
+        let mut seen = self.observed.clone().unwrap_or_else(unfinished);
+        seen.subject = subject;
+        seen.outcome = self.outcome(subject).cloned().unwrap_or_default();
+        seen.platforms = self.answers.clone().unwrap_or_default();
+        seen.activity.variables = if self.deaf {
+            Vec::new()
+        } else {
+            vet::variables(&self.variables(subject))
+        };
+        let looked_up = self
+            .symbols
+            .iter()
+            .filter(|name| crate::sys::library::global_symbol(name, None).is_none());
+        seen.symbols.extend(looked_up.cloned());
+        let incomplete = (self.deaf || !self.finished || self.answers.is_none())
+            .then(|| "it could not be watched completely".into());
+        seen.doubt = seen.doubt.or(seen.blind.clone()).or(incomplete);
+        seen
+    }
+}

@@ -1,0 +1,174 @@
+//! A worker: the process that runs driver code, and reports each step before it takes it.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use super::trial::{Event, Task};
+use super::{exercise, watch};
+use crate::api::{chain, codes};
+use crate::driver::{Devices, Driver, Loader};
+use crate::probe::idle;
+use crate::probe::inputs::{Stamp, digest};
+use crate::probe::protocol::Request;
+use crate::registry;
+use crate::report::Stage;
+use crate::sys::fault::{self, LastWord};
+use crate::sys::hooks::{self, Heard};
+use crate::sys::journal::Journal;
+use crate::sys::library::Library;
+use crate::sys::signals::Set;
+use crate::sys::{objects, supervise};
+use crate::text::Text;
+
+static JOURNAL: OnceLock<&Journal> = OnceLock::new();
+/// Digests of the names reported for the current subject, so that a loop cannot fill the journal.
+static HEARD: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
+static MAPPED: Mutex<Option<HashSet<Text>>> = Mutex::new(None);
+
+pub fn report(event: &Event) {
+    if let (Some(journal), Ok(bytes)) = (JOURNAL.get(), postcard::to_stdvec(event)) {
+        journal.append(&bytes);
+    }
+}
+
+/// Allocates nothing, so it is safe in a signal handler.
+fn report_briefly(event: &Event) {
+    if let (Some(journal), Ok(bytes)) = (JOURNAL.get(), postcard::to_slice(event, &mut [0; 1024])) {
+        journal.append(bytes);
+    }
+}
+
+pub fn run(request: &Request, task: &Task, journal: &Journal, program_mask: Option<Set>) {
+    let _ = JOURNAL.set(journal.share());
+    program_mask.unwrap_or(Set::of([])).mask(libc::SIG_SETMASK);
+    if program_mask.is_none() {
+        supervise::unbuffer_output();
+    }
+    for library in &request.preload {
+        let _ = Library::open(library, libc::RTLD_LAZY | libc::RTLD_GLOBAL);
+    }
+    if !hooks::install(hear, matches!(task, Task::Watch(_))) {
+        report(&Event::Deaf);
+    }
+    let mut loader = Loader::new(request.options);
+    let mut load = |index| load_driver(&mut loader, request, index);
+    match *task {
+        Task::Load(ref order) => {
+            fault::catch(last_word);
+            *MAPPED
+                .lock()
+                .unwrap_or_else(|poisoned| poisoned.into_inner()) = Some(HashSet::new());
+            load_all(&mut loader, request, order);
+            report(&Event::Finished);
+            // In a fork of the program, exit would run the program's own handlers.
+            if program_mask.is_none() {
+                fault::exit_normally();
+            }
+        }
+        Task::Watch(index) => watch::observe(&request.subjects[index], || {
+            fault::catch(last_word);
+            report(&Event::Answered(idle::answers(load(index).as_ref())));
+            report(&Event::Finished);
+        }),
+        Task::Exercise(at) => {
+            fault::catch(last_word);
+            let platform =
+                load(at.subject).and_then(|driver| Some(driver.platforms.get(at.platform)?.handle));
+            let device = platform.and_then(|platform| {
+                platform
+                    .devices(codes::DEVICE_TYPE_ALL)
+                    .ok()?
+                    .get(at.device)
+                    .copied()
+            });
+            if let Some(device) = device {
+                report(&Event::Tested(exercise::run(device, &|stage| {
+                    report(&Event::Entered(at.subject, stage))
+                })));
+            }
+            report(&Event::Finished);
+        }
+    }
+}
+
+fn enter(index: usize) -> impl Fn(Stage) {
+    HEARD
+        .iter()
+        .for_each(|heard| heard.store(0, Ordering::Relaxed));
+    move |stage| report(&Event::Entered(index, stage))
+}
+
+fn load_driver(loader: &mut Loader, request: &Request, index: usize) -> Option<Driver> {
+    let (outcome, driver) = loader.driver(
+        &request.subjects[index],
+        false,
+        Devices::Describe,
+        &enter(index),
+    );
+    report_mapped();
+    report(&Event::Loaded(outcome.into()));
+    driver
+}
+
+fn load_all(loader: &mut Loader, request: &Request, order: &[usize]) {
+    let (layers, drivers): (Vec<_>, Vec<_>) = order
+        .iter()
+        .partition(|&&index| request.subjects[index].is_layer);
+    let drivers: Vec<_> = drivers
+        .into_iter()
+        .filter_map(|index| Some((index, load_driver(loader, request, index)?)))
+        .collect();
+    // The program asks for devices when all are loaded, and a later driver may have broken that.
+    for (index, driver) in drivers.iter().filter(|_| order.len() > 1) {
+        report(&Event::Entered(*index, Stage::DeviceQuery));
+        driver
+            .platforms
+            .iter()
+            .for_each(|platform| _ = platform.handle.devices(codes::DEVICE_TYPE_ALL));
+    }
+    registry::publish_for_layers(drivers);
+    let mut below = chain::foot(false);
+    for index in layers {
+        let (outcome, link) = loader.layer(&request.subjects[index], below, &enter(index));
+        below = link.map_or(below, |link| link.table);
+        report_mapped();
+        report(&Event::Loaded(outcome.into()));
+    }
+}
+
+/// Reports the libraries that have been loaded since the last time.
+fn report_mapped() {
+    let Ok(mut mapped) = MAPPED.try_lock() else {
+        return;
+    };
+    let Some(mapped) = mapped.as_mut() else {
+        return;
+    };
+    let new = objects::loaded()
+        .into_iter()
+        .filter(|object| mapped.insert(object.path.clone()));
+    report(&Event::Mapped(
+        new.map(|object| Stamp::library(object.file())).collect(),
+    ));
+}
+
+fn hear(heard: Heard) {
+    let (name, event) = match heard {
+        Heard::Variable(name) => (name, Event::Variable(name.to_bytes())),
+        Heard::Symbol(name) => (name, Event::Symbol(name.to_bytes())),
+        Heard::Closing => return report_mapped(),
+    };
+    let digest = digest((name, matches!(event, Event::Variable(_))));
+    if HEARD[digest as usize % HEARD.len()].swap(digest, Ordering::Relaxed) != digest {
+        report_briefly(&event);
+    }
+}
+
+fn last_word(word: LastWord) {
+    report_briefly(&match word {
+        LastWord::Died(death) => Event::Died(death),
+        LastWord::Starved => Event::Starved,
+        LastWord::In(library) => Event::FaultIn(library),
+    });
+}

@@ -1,0 +1,84 @@
+//! An append-only list of messages in memory that a worker shares with its supervisor.
+//!
+//! A driver can close every descriptor, but not this. Any thread may append without a lock, and
+//! what was appended survives the worker's death. The reader trusts none of it.
+
+use std::io;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const WORDS: usize = 4 << 20;
+
+/// Word 0 counts the words taken. Each message is its length plus one, then its bytes; the length
+/// is written last.
+pub struct Journal(&'static [AtomicU32]);
+
+impl Journal {
+    pub fn new() -> io::Result<Journal> {
+        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new anonymous mapping is zeroed, aligned, and lives until `drop`.
+        unsafe {
+            let start = libc::mmap(
+                std::ptr::null_mut(),
+                WORDS * 4,
+                libc::PROT_READ | libc::PROT_WRITE,
+                flags,
+                -1,
+                0,
+            );
+            super::check(start as isize)?;
+            Ok(Journal(std::slice::from_raw_parts(start.cast(), WORDS)))
+        }
+    }
+
+    /// The same memory, for a worker to keep until it dies.
+    pub(crate) fn share(&self) -> &'static Journal {
+        Box::leak(Box::new(Journal(self.0)))
+    }
+
+    /// Appends a message, if there is room. This is safe in a signal handler.
+    pub fn append(&self, message: &[u8]) {
+        let words = 1 + message.len().div_ceil(4);
+        let take = |taken: u32| {
+            (taken as usize)
+                .checked_add(words)
+                .filter(|&end| end < WORDS)
+                .map(|end| end as u32)
+        };
+        let Ok(start) = self.0[0].fetch_update(Relaxed, Relaxed, take) else {
+            return;
+        };
+        let place = &self.0[start as usize + 1..];
+        for (word, bytes) in place[1..].iter().zip(message.chunks(4)) {
+            word.store(
+                bytes
+                    .iter()
+                    .rfold(0, |word, &byte| word << 8 | u32::from(byte)),
+                Relaxed,
+            );
+        }
+        place[0].store(message.len() as u32 + 1, Release);
+    }
+
+    /// The message at `cursor`, which starts at 0 and is moved past it.
+    pub fn next(&self, cursor: &mut usize) -> Option<Vec<u8>> {
+        let (length, rest) = self.0.get(*cursor + 1..)?.split_first()?;
+        let length = length.load(Acquire).checked_sub(1)? as usize;
+        let words = rest.get(..length.div_ceil(4))?;
+        *cursor += 1 + words.len();
+        Some(
+            words
+                .iter()
+                .flat_map(|word| word.load(Relaxed).to_le_bytes())
+                .take(length)
+                .collect(),
+        )
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and is shared only within a worker, which never drops it.
+        unsafe { libc::munmap(self.0.as_ptr().cast_mut().cast(), WORDS * 4) };
+    }
+}

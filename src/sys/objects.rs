@@ -1,0 +1,192 @@
+//! The objects that the dynamic linker has loaded into this process.
+
+use std::ffi::{CStr, c_int, c_void};
+
+use libc::dl_phdr_info;
+
+use super::memory;
+use crate::config;
+use crate::text::Text;
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// As the linker knows it: empty for the program, and possibly relative.
+    pub path: Text,
+    pub base: usize,
+    pub is_program: bool,
+}
+
+impl Object {
+    fn from(info: &dl_phdr_info) -> Object {
+        let path: Text = name(info).to_bytes().into();
+        Object {
+            is_program: path.is_empty(),
+            path,
+            base: info.dlpi_addr as usize,
+        }
+    }
+
+    /// The file on disk.
+    pub fn file(&self) -> Text {
+        if self.is_program {
+            super::process::program()
+        } else {
+            config::absolute(self.path.path()).into()
+        }
+    }
+}
+
+fn name(info: &dl_phdr_info) -> &CStr {
+    // SAFETY: the linker keeps each name alive while it lists the object.
+    if info.dlpi_name.is_null() {
+        c""
+    } else {
+        unsafe { CStr::from_ptr(info.dlpi_name) }
+    }
+}
+
+/// The first result that `look` gives for a loaded object. This allocates nothing.
+fn find<T>(mut look: impl FnMut(&dl_phdr_info) -> Option<T>) -> Option<T> {
+    unsafe extern "C" fn visit(info: *mut dl_phdr_info, _: usize, step: *mut c_void) -> c_int {
+        // SAFETY: `step` is the closure below, and the linker passes a valid description.
+        unsafe { (*step.cast::<&mut dyn FnMut(&dl_phdr_info) -> bool>())(&*info).into() }
+    }
+    let mut found = None;
+    let mut step: &mut dyn FnMut(&dl_phdr_info) -> bool = &mut |info| {
+        found = look(info);
+        found.is_some()
+    };
+    // SAFETY: `step` outlives the iteration.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut step).cast()) };
+    found
+}
+
+/// The flags of the object's segment that holds `address`.
+fn segment_flags(info: &dl_phdr_info, address: usize) -> Option<u32> {
+    // SAFETY: the linker gives the address and number of the object's program headers.
+    let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+    let offset = address.wrapping_sub(info.dlpi_addr as usize);
+    let mut segments = headers
+        .iter()
+        .filter(|header| header.p_type == libc::PT_LOAD);
+    let segment = segments
+        .find(|segment| offset.wrapping_sub(segment.p_vaddr as usize) < segment.p_memsz as usize);
+    segment.map(|segment| segment.p_flags)
+}
+
+/// The loaded objects in load order, less the first `skipped`, and less the kernel's vDSO.
+pub fn loaded_after(skipped: usize) -> Vec<Object> {
+    let (mut objects, mut index) = (Vec::new(), 0);
+    find(|info| {
+        let name = name(info).to_bytes();
+        if !name.starts_with(b"linux-") || name.contains(&b'/') {
+            if index >= skipped {
+                objects.push(Object::from(info));
+            }
+            index += 1;
+        }
+        None::<()>
+    });
+    objects
+}
+
+pub fn loaded() -> Vec<Object> {
+    loaded_after(0)
+}
+
+pub fn containing(address: usize) -> Option<Object> {
+    find(|info| segment_flags(info, address).map(|_| Object::from(info)))
+}
+
+pub fn is_code(address: usize) -> bool {
+    let flags = find(|info| segment_flags(info, address));
+    address != 0
+        && flags.map_or_else(
+            || memory::is_executable(address),
+            |flags| flags & libc::PF_X != 0,
+        )
+}
+
+fn own_address() -> usize {
+    own_address as *const () as usize
+}
+
+pub fn is_ours(address: usize) -> bool {
+    find(|info| segment_flags(info, own_address()).map(|_| segment_flags(info, address).is_some()))
+        == Some(true)
+}
+
+/// This library.
+pub fn ours() -> Option<Object> {
+    containing(own_address())
+}
+
+/// This library's file, also where it runs as the helper program.
+pub fn own_file() -> Text {
+    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: dladdr accepts any address, and zeroes are a valid `Dl_info`.
+    let name = unsafe {
+        libc::dladdr(own_address() as *const c_void, info.as_mut_ptr());
+        super::text(info.assume_init().dli_fname)
+    };
+    config::absolute(name.unwrap_or_default().path()).into()
+}
+
+/// Whether a file is part of the C or C++ runtime, which every thread passes through.
+fn is_runtime(path: &[u8]) -> bool {
+    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    let runtimes = [
+        "libc.so",
+        "libc-",
+        "libpthread",
+        "libdl",
+        "libstdc++",
+        "libc++",
+        "libgcc_s",
+        "ld-",
+        "linux-",
+    ];
+    runtimes
+        .iter()
+        .any(|runtime| name.starts_with(runtime.as_bytes()))
+}
+
+/// Shows `look` the name and base of each object on this thread's stack, innermost first, other
+/// than this library and the runtimes, until it returns true. This allocates nothing.
+pub fn walk_stack(mut look: impl FnMut(&CStr, usize) -> bool) {
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(
+            step: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+            data: *mut c_void,
+        ) -> c_int;
+        fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    }
+    unsafe extern "C" fn visit(context: *mut c_void, step: *mut c_void) -> c_int {
+        // SAFETY: `step` is the closure below, and the unwinder passes a valid context.
+        unsafe { (*step.cast::<&mut dyn FnMut(usize) -> bool>())(_Unwind_GetIP(context)).into() }
+    }
+    let mut step: &mut dyn FnMut(usize) -> bool = &mut |address| {
+        let stop = find(|info| {
+            segment_flags(info, address)?;
+            let passed =
+                is_runtime(name(info).to_bytes()) || segment_flags(info, own_address()).is_some();
+            Some(!passed && look(name(info), info.dlpi_addr as usize))
+        });
+        stop == Some(true)
+    };
+    // SAFETY: `step` outlives the walk.
+    unsafe { _Unwind_Backtrace(visit, (&raw mut step).cast()) };
+}
+
+/// The dynamic linker's own file.
+pub fn linker() -> Option<Text> {
+    let is_linker = |object: &Object| {
+        ["ld-linux", "ld-2.", "ld.so"]
+            .iter()
+            .any(|name| object.path.file_name().starts_with(name))
+    };
+    loaded()
+        .into_iter()
+        .find(is_linker)
+        .map(|object| object.file())
+}

@@ -1,0 +1,127 @@
+//! Signal masks, handlers and names.
+
+use std::ffi::c_int;
+use std::fmt;
+use std::io;
+use std::mem::MaybeUninit;
+use std::ptr::{null, null_mut};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signal(pub c_int);
+
+impl fmt::Display for Signal {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let names = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT \
+            STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+        match names.split(' ').nth((self.0 as usize).wrapping_sub(1)) {
+            Some(name) => write!(out, "SIG{name}"),
+            None => write!(out, "signal {}", self.0),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Set(pub(super) libc::sigset_t);
+
+impl Set {
+    pub fn of(signals: impl IntoIterator<Item = c_int>) -> Set {
+        // SAFETY: zeroes are the empty set, and sigaddset refuses a number that is out of range.
+        unsafe {
+            let mut set = MaybeUninit::zeroed().assume_init();
+            for signal in signals {
+                libc::sigaddset(&mut set, signal);
+            }
+            Set(set)
+        }
+    }
+
+    pub fn all() -> Set {
+        Set::of(1..=64)
+    }
+
+    fn has(&self, signal: c_int) -> bool {
+        // SAFETY: the set is initialised.
+        unsafe { libc::sigismember(&self.0, signal) == 1 }
+    }
+
+    /// Changes this thread's mask by `SIG_BLOCK`, `SIG_UNBLOCK` or `SIG_SETMASK`, and gives the old.
+    pub fn mask(&self, how: c_int) -> Set {
+        let mut old = Set::of([]);
+        // SAFETY: both sets are initialised.
+        unsafe { libc::pthread_sigmask(how, &self.0, &mut old.0) };
+        old
+    }
+
+    /// Waits for one of these signals, which must be blocked, and tells whether a process sent it.
+    pub fn wait(&self) -> Option<(c_int, bool)> {
+        let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
+        // SAFETY: the set is initialised, and zeroes are a valid `siginfo_t`.
+        unsafe {
+            let signal = super::check(libc::sigwaitinfo(&self.0, info.as_mut_ptr())).ok()?;
+            Some((signal, info.assume_init().si_code <= 0))
+        }
+    }
+}
+
+/// Runs a write without letting a closed pipe or a file size limit send the program a signal.
+pub fn without_write_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let old = Set::of([libc::SIGPIPE, libc::SIGXFSZ]).mask(libc::SIG_BLOCK);
+    let mut pending = Set::of([]);
+    // SAFETY: the set is writable.
+    unsafe { libc::sigpending(&mut pending.0) };
+    let result = write();
+    let raised = match result.as_ref().err().and_then(io::Error::raw_os_error) {
+        Some(libc::EPIPE) => Some(libc::SIGPIPE),
+        Some(libc::EFBIG) => Some(libc::SIGXFSZ),
+        _ => None,
+    };
+    if let Some(signal) = raised.filter(|&signal| !pending.has(signal)) {
+        let at_once = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        // SAFETY: the set and the time are initialised.
+        unsafe { libc::sigtimedwait(&Set::of([signal]).0, null_mut(), &at_once) };
+    }
+    old.mask(libc::SIG_SETMASK);
+    result
+}
+
+/// The handler of each standard signal.
+pub struct Handlers([usize; 31]);
+
+impl Handlers {
+    pub fn current() -> Handlers {
+        Handlers(std::array::from_fn(|index| {
+            let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+            // SAFETY: this only reads the handler, and zeroes are a valid `sigaction`.
+            unsafe {
+                libc::sigaction(index as c_int + 1, null(), action.as_mut_ptr());
+                action.assume_init().sa_sigaction
+            }
+        }))
+    }
+
+    /// The signals whose handler has changed since.
+    pub fn replaced(&self) -> Vec<Signal> {
+        let now = Handlers::current();
+        (0..31)
+            .filter(|&index| self.0[index] != now.0[index])
+            .map(|index| Signal(index as c_int + 1))
+            .collect()
+    }
+}
+
+/// Gives a signal its default action.
+pub fn restore_default(signal: c_int) {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+
+/// Signals a process, or with a negative number a group.
+pub fn send(process: i32, signal: c_int) {
+    // SAFETY: this touches no memory.
+    unsafe { libc::kill(process, signal) };
+}
