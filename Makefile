@@ -1,0 +1,143 @@
+# Builds, installs, tests and packages ocl-loader. docs/install.md describes the settings.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
+PKGCONFIGDIR ?= $(LIBDIR)/pkgconfig
+CARGO ?= cargo
+LDCONFIG ?= ldconfig
+
+CARGO_TARGET_DIR ?= target
+OCL_TEST_CONDA ?= target/conda
+override CARGO_TARGET_DIR := $(abspath $(CARGO_TARGET_DIR))
+override OCL_TEST_CONDA := $(abspath $(OCL_TEST_CONDA))
+export CARGO_TARGET_DIR OCL_TEST_CONDA
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+RELEASE := $(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)/release
+# Copies of what gets installed, which a later `cargo test` cannot overwrite.
+STAGE := $(CARGO_TARGET_DIR)/stage
+SOURCES := Cargo.toml Cargo.lock build.rs packaging/ld-wrapper.sh packaging/ocl-loader.7.in \
+	$(shell find src -type f)
+TARBALL := target/ocl-loader-$(VERSION).tar.gz
+
+# A default is left unset, so that make and a plain `cargo build` share one build.
+SETTINGS := $(if $(VENDORS),OCL_LOADER_BUILD_VENDORS='$(VENDORS)') \
+	$(if $(LAYERS),OCL_LOADER_BUILD_LAYERS='$(LAYERS)') \
+	$(if $(filter-out /usr/local/lib,$(LIBDIR)),OCL_LOADER_BUILD_LIBDIR='$(LIBDIR)')
+
+.PHONY: all system-library install install-development-links install-system-library uninstall \
+	clean demo lint test test-prerequisites test-install test-cross test-deb bench source dist deb rpm arch
+.NOTPARALLEL:
+
+all:
+	$(SETTINGS) $(CARGO) build --release --locked
+	install -D -t '$(STAGE)' '$(RELEASE)/libOpenCL.so' '$(RELEASE)/ocl-loader'
+	for kind in man bash zsh fish; do \
+		'$(STAGE)/ocl-loader' generate $$kind > '$(STAGE)'/ocl-loader.$$kind || exit; \
+	done
+	sed -e 's|@VERSION@|$(VERSION)|' -e 's|@VENDORS@|$(or $(VENDORS),/etc/OpenCL/vendors)|' \
+		-e 's|@LAYERS@|$(or $(LAYERS),/etc/OpenCL/layers)|' \
+		packaging/ocl-loader.7.in > '$(STAGE)/ocl-loader.7'
+
+# The library without an RPATH, for a package that takes the place of the system's loader.
+system-library:
+	$(SETTINGS) OCL_LOADER_BUILD_RPATH=off $(CARGO) build --release --locked --lib
+	install -D -t '$(STAGE)/system' '$(RELEASE)/libOpenCL.so'
+
+# Installing builds only when it has to, since root often has no cargo.
+STALE = $(or $(VENDORS),$(LAYERS),$(shell \
+	find $(SOURCES) -newer '$(STAGE)/ocl-loader.7' 2> /dev/null || echo missing))
+
+define install_library
+	install -D -m 755 '$(1)/libOpenCL.so' '$(DESTDIR)$(LIBDIR)/libOpenCL.so.1.0.0'
+	ln -sf libOpenCL.so.1.0.0 '$(DESTDIR)$(LIBDIR)/libOpenCL.so.1'
+endef
+refresh_linker_cache = $(if $(DESTDIR),,if [ "$$(id -u)" = 0 ]; then $(LDCONFIG); fi)
+
+install: $(if $(STALE),all) install-development-links
+	$(call install_library,$(STAGE))
+	install -D -m 755 '$(STAGE)/ocl-loader' '$(DESTDIR)$(BINDIR)/ocl-loader'
+	install -D -m 644 include/ocl_loader.h '$(DESTDIR)$(INCLUDEDIR)/ocl_loader.h'
+	install -D -m 644 '$(STAGE)/ocl-loader.man' '$(DESTDIR)$(MANDIR)/man1/ocl-loader.1'
+	install -D -m 644 '$(STAGE)/ocl-loader.7' '$(DESTDIR)$(MANDIR)/man7/ocl-loader.7'
+	install -D -m 644 '$(STAGE)/ocl-loader.bash' '$(DESTDIR)$(DATADIR)/bash-completion/completions/ocl-loader'
+	install -D -m 644 '$(STAGE)/ocl-loader.fish' '$(DESTDIR)$(DATADIR)/fish/vendor_completions.d/ocl-loader.fish'
+	install -D -m 644 '$(STAGE)/ocl-loader.zsh' '$(DESTDIR)$(ZSHDIR)/_ocl-loader'
+	$(refresh_linker_cache)
+
+install-development-links:
+	install -D -m 644 packaging/OpenCL.pc.in '$(DESTDIR)$(PKGCONFIGDIR)/OpenCL.pc'
+	sed -i -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|' \
+		-e 's|@INCLUDEDIR@|$(INCLUDEDIR:$(PREFIX)/%=$${prefix}/%)|' '$(DESTDIR)$(PKGCONFIGDIR)/OpenCL.pc'
+	mkdir -p '$(DESTDIR)$(LIBDIR)'
+	ln -sf libOpenCL.so.1 '$(DESTDIR)$(LIBDIR)/libOpenCL.so'
+
+install-system-library:
+	$(call install_library,$(STAGE)/system)
+	$(refresh_linker_cache)
+
+uninstall:
+	rm -f $(foreach suffix,so so.1 so.1.0.0,'$(DESTDIR)$(LIBDIR)/libOpenCL.$(suffix)') \
+		'$(DESTDIR)$(BINDIR)/ocl-loader' '$(DESTDIR)$(INCLUDEDIR)/ocl_loader.h' \
+		'$(DESTDIR)$(MANDIR)/man1/ocl-loader.1' '$(DESTDIR)$(MANDIR)/man7/ocl-loader.7' \
+		'$(DESTDIR)$(DATADIR)/bash-completion/completions/ocl-loader' \
+		'$(DESTDIR)$(DATADIR)/fish/vendor_completions.d/ocl-loader.fish' \
+		'$(DESTDIR)$(ZSHDIR)/_ocl-loader' '$(DESTDIR)$(PKGCONFIGDIR)/OpenCL.pc'
+	$(refresh_linker_cache)
+
+clean:
+	$(CARGO) clean
+
+demo: all
+	@packaging/demo/run.sh '$(STAGE)'
+
+lint:
+	packaging/provide.sh debian shellcheck
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	shellcheck -x .ci/run $$(find packaging -name '*.sh')
+	shellcheck --shell=bash --exclude=SC2034,SC2154,SC2164 packaging/PKGBUILD
+
+test-prerequisites:
+	packaging/provide.sh debian pocl-opencl-icd mesa-opencl-icd intel-opencl-icd oclgrind clinfo \
+		clpeak opencl-headers ocl-icd-opencl-dev clblast-tests python3-pyopencl ffmpeg hashcat \
+		strace g++ util-linux mount valgrind pkg-config git
+	packaging/provide.sh conda '$(OCL_TEST_CONDA)/pocl' pocl=7.1 python=3.14 pyopencl=2026.1.1 ocl-icd=2.3.4
+	packaging/provide.sh conda '$(OCL_TEST_CONDA)/intel' intel-opencl-rt=2026.2.0
+	packaging/provide.sh conda '$(OCL_TEST_CONDA)/oclicd' ocl-icd=2.3.4
+	packaging/provide.sh conda '$(OCL_TEST_CONDA)/cuda' cuda-opencl=13.2.51
+
+test: test-prerequisites
+	$(CARGO) test --release --locked -- --include-ignored
+	packaging/test/gnu-ld.sh
+	$(MAKE) test-install
+
+test-install: all
+	packaging/provide.sh debian pocl-opencl-icd clinfo opencl-headers pkg-config git
+	packaging/test/install.sh
+
+test-cross:
+	packaging/test/cross.sh i686
+	packaging/test/cross.sh aarch64
+
+test-deb: deb
+	packaging/test/debian-root.sh target/deb
+
+bench: test-prerequisites
+	$(CARGO) bench --locked
+
+source:
+	mkdir -p target
+	tar -czf $(TARBALL) --exclude-vcs --exclude=./target --exclude=./fuzz --sort=name \
+		--owner=0 --group=0 --transform='s|^\.|ocl-loader-$(VERSION)|S' .
+
+dist:
+	packaging/dist.sh $(VERSION)
+
+deb rpm arch: source
+	packaging/package.sh $@ $(TARBALL)

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(client C)
+find_package(OpenCL REQUIRED)
+add_executable(client client.c)
+target_compile_options(client PRIVATE -Wall -Werror)
+target_link_libraries(client OpenCL::OpenCL)

@@ -1,0 +1,54 @@
+#!/bin/sh
+# Builds for another architecture on an x86-64 Debian machine, and runs the tests that need no real
+# driver: natively for i686, under qemu-user for aarch64.
+#   cross.sh i686|aarch64 [ARGUMENT FOR THE TESTS...]
+set -eu
+machine=$1
+shift
+target=$machine-unknown-linux-gnu
+work=${CARGO_TARGET_DIR:-$PWD/target}/cross
+
+# Unpacks Debian's Rust under $work. Installing it would displace the machine's own.
+unpack_rust() {
+    mkdir -p "$work/apt/partial" "$work/apt/archives/partial"
+    set -- -q -o "Dir::State::Lists=$work/apt" -o "Dir::Cache=$work/apt" -o Debug::NoLocking=1 \
+        -o APT::Architectures=amd64,arm64,i386 -o APT::Sandbox::User="$(id -un)"
+    apt-get "$@" update || echo "$0: going on with the package lists at hand" >&2
+    apt-get "$@" install -y --download-only --no-install-recommends rustc-web
+    (cd "$work/apt/archives" && apt-get "$@" download libstd-rust-web-dev:arm64 libstd-rust-web-dev:i386)
+    for package in "$work"/apt/archives/*.deb; do dpkg -x "$package" "$work/rust"; done
+    rm -r "$work/apt"
+    cat > "$work/rustc" << END
+#!/bin/sh
+LD_LIBRARY_PATH='$work/rust/usr/lib/x86_64-linux-gnu' exec '$work/rust/usr/bin/rustc' --sysroot '$work/rust/usr' "\$@"
+END
+    chmod +x "$work/rustc"
+}
+
+case $machine in
+i686) packages="libc6-dev-i386-cross libc6-i386 lib32gcc-s1" ;;
+aarch64) packages="libc6-dev-arm64-cross qemu-user" ;;
+*) echo "usage: $0 i686|aarch64" >&2 && exit 2 ;;
+esac
+# shellcheck disable=SC2086 # a list of words
+packaging/provide.sh debian "gcc-$machine-linux-gnu" opencl-headers strace $packages
+
+if [ ! -d "$(rustc --print target-libdir --target "$target")" ]; then
+    [ -x "$work/rustc" ] || unpack_rust
+    export RUSTC="$work/rustc"
+fi
+export CARGO_TARGET_DIR="$work"
+export "CARGO_TARGET_$(echo "$target" | tr a-z- A-Z_)_LINKER=$machine-linux-gnu-gcc"
+
+set -- cargo test --release --locked --no-fail-fast --target "$target" --test suite -- "$@" \
+    --skip real_ --skip soak::
+[ "$machine" = aarch64 ] || exec "$@"
+
+export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+# The loader starts its helper with a plain exec, so the kernel must know the emulator. A user
+# namespace has a binfmt_misc of its own since Linux 6.7, which leaves the machine's alone.
+# shellcheck disable=SC2016 # for the inner shell
+exec unshare --map-root-user --mount sh -ec '
+    mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
+    printf %s ":aarch64:M:18:\xb7\x00::$(command -v qemu-aarch64):" > /proc/sys/fs/binfmt_misc/register
+    exec "$@"' sh "$@"
