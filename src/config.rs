@@ -257,7 +257,12 @@ fn device_pattern(word: &str) -> DevicePattern {
 }
 
 impl DevicePattern {
-    pub fn matches(&self, kind: u64, name: &Text) -> bool {
+    /// Whether the program may see a device. No patterns admit all.
+    pub fn admit(patterns: &[DevicePattern], kind: u64, name: &Text) -> bool {
+        patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(kind, name))
+    }
+
+    fn matches(&self, kind: u64, name: &Text) -> bool {
         match self {
             DevicePattern::Type(wanted) => kind & wanted != 0,
             DevicePattern::Name(glob) => glob.matches(name.lossy().trim().to_lowercase().as_str()),

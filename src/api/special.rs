@@ -120,10 +120,10 @@ pub fn unload_compiler() -> i32 {
 
 #[inline(always)]
 pub unsafe fn first_event(count: u32, events: Ptr) -> usize {
-    // SAFETY: a list that is neither null nor empty has a first item.
     if count == 0 || events.is_null() {
         0
     } else {
+        // SAFETY: a list that is neither null nor empty has a first item.
         unsafe { events.cast::<usize>().read() }
     }
 }

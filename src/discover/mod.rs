@@ -18,7 +18,6 @@ pub use prefix::Surroundings;
 #[derive(Default)]
 pub struct Discovery {
     places: Vec<Place>,
-    /// Every manifest. Those that have a failure already are not among the subjects.
     entries: Vec<(Entry, Kind)>,
     /// What is to be loaded: the drivers, then the layers.
     pub subjects: Vec<Subject>,
@@ -105,7 +104,7 @@ impl Discovery {
         };
         for (entry, kind) in &self.entries {
             let mut entry = entry.clone();
-            if entry.outcome.failure.is_none() {
+            if entry.subject.is_some() {
                 let Some(outcome) = outcomes.next().flatten() else {
                     continue;
                 };
@@ -184,26 +183,23 @@ impl Search<'_> {
     ) {
         let library = name.as_ref().ok().cloned();
         let filter = self.filter(&manifest, library.as_ref(), kind);
-        let outcome = match filter.map_or(name, |variable| {
+        let name = filter.map_or(name, |variable| {
             Err(Failure::Filtered {
                 variable: variable.into(),
             })
-        }) {
-            Ok(name) => {
-                let library = self.locate(&name, libraries);
-                self.found.subjects.push(Subject {
-                    manifest: manifest.clone(),
-                    library,
-                    is_layer: kind == Kind::Layer,
-                });
-                Outcome::default()
-            }
-            Err(failure) => failure.into(),
-        };
+        });
+        let subject = name.as_ref().ok().map(|name| Subject {
+            manifest: manifest.clone(),
+            library: self.locate(name, libraries),
+            is_layer: kind == Kind::Layer,
+        });
+        self.found.subjects.extend(subject.clone());
+        let outcome = name.err().map(Outcome::from).unwrap_or_default();
         self.found.entries.push((
             Entry {
                 manifest,
                 library,
+                subject,
                 outcome,
             },
             kind,

@@ -9,7 +9,7 @@ use crate::api::query::{self, QueryError};
 use crate::api::route;
 use crate::api::types::{Platform, Table};
 use crate::config::LoadOptions;
-use crate::explain::hazards;
+use crate::explain::{hazards, vendors};
 use crate::report::{AbiFlaw, Failure, Lack};
 use crate::sys::library::Library;
 use crate::sys::{memory, objects};
@@ -127,6 +127,9 @@ impl Driver {
             memory::read_word(handle.0).ok_or(Failure::AbiMismatch(AbiFlaw::NullPlatform))?;
         let word = |slot: usize| memory::read_word(table.wrapping_add(slot * size_of::<usize>()));
         let first = word(slot::clGetPlatformIDs).ok_or(Failure::AbiMismatch(AbiFlaw::NullTable))?;
+        if objects::is_ours(first) && vendors::is_stand_alone(&self.library.path) {
+            return Err(Failure::IsALoader { is_ours: false });
+        }
         let info = match (
             first == ICD2_TAG,
             word(slot::clUnloadCompiler) == Some(ICD2_TAG),

@@ -197,8 +197,7 @@ pub fn describe(
     });
     for device in all.into_iter().filter(|_| devices == Devices::Describe) {
         let (name, kind) = (device.name(), device.kind());
-        let hidden =
-            !wanted.is_empty() && !wanted.iter().any(|pattern| pattern.matches(kind, &name));
+        let hidden = !DevicePattern::admit(wanted, kind, &name);
         facts.devices.push(DeviceFacts {
             name,
             kind,

@@ -62,6 +62,11 @@ impl Survey {
         Survey(files)
     }
 
+    pub fn and(mut self, files: Vec<Text>) -> Survey {
+        self.0.extend(files);
+        self
+    }
+
     /// The files of this process's architecture whose names `wanted` accepts.
     pub fn libraries(&self, wanted: impl Fn(&Text) -> bool) -> impl Iterator<Item = (&Text, Elf)> {
         let named = self.0.iter().filter(move |file| wanted(&file.file_name()));

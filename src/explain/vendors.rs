@@ -100,6 +100,12 @@ pub fn of(library: &Text) -> Option<&'static Vendor> {
         .find(|vendor| name.starts_with(vendor.library))
 }
 
+/// Runtimes that are made to replace libOpenCL, and whose driver is another file. Beside a loader,
+/// all their calls to themselves go to it instead.
+pub fn is_stand_alone(library: &Text) -> bool {
+    library.file_name().starts_with("liboclgrind-rt.so")
+}
+
 pub fn maker(pci: u16) -> Option<&'static (u16, &'static str, &'static str)> {
     MAKERS.iter().find(|maker| maker.0 == pci)
 }

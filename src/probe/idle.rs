@@ -64,8 +64,14 @@ struct Watched {
 }
 
 impl Record {
-    fn add(&mut self, observations: Vec<Observation>) {
+    fn add(&mut self, prober: &Prober, observations: Vec<Observation>) {
         for mut observation in observations {
+            if let Some(doubt) = &observation.doubt {
+                log::debug!(
+                    "{} cannot be left unloaded: {doubt}",
+                    prober.subjects[observation.subject].manifest
+                );
+            }
             observation.activity.files.clear();
             self.watched
                 .retain(|old| old.observation.subject != observation.subject);
@@ -99,7 +105,7 @@ pub fn circumstances() -> u64 {
 pub(super) fn keep(prober: &Prober, observations: Vec<Observation>) {
     if let (Some(store), false) = (&prober.store, observations.is_empty()) {
         let mut record = Record::default();
-        record.add(observations);
+        record.add(prober, observations);
         store.write(Kind::Watch, digest((prober.key, circumstances())), &record);
     }
 }
@@ -232,7 +238,7 @@ impl Ledger {
             prober.venue(&[]),
             &prober.request(Job::Watch(self.record.wanted.clone())),
         ) {
-            self.record.add(answer.observations);
+            self.record.add(prober, answer.observations);
             self.changed = true;
             self.save(prober);
         }

@@ -37,7 +37,7 @@ pub enum Job {
     /// Vet only these, for a second opinion. A hang proves nothing here, and ends the job.
     Arbitrate(Vec<usize>),
     Watch(Vec<usize>),
-    Exercise(Vec<DeviceAt>),
+    Exercise(DeviceAt),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ pub enum Reply {
 pub struct Answer {
     pub plan: Plan,
     pub observations: Vec<Observation>,
-    pub tests: Vec<KernelTest>,
+    pub test: Option<KernelTest>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! The private directory that holds records. Every failure here means "no record".
 
+use std::cmp::Reverse;
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -120,41 +122,58 @@ impl Store {
         let _ = fs::remove_file(self.path(kind, key));
     }
 
-    /// Forgets every verdict. A claim may be all that tells of a program's death, so those stay.
+    /// Forgets every verdict. A program that had one of its own is marked as having died, so that
+    /// its next launch asks a fork instead of finding out the hard way.
     pub fn clear(&self) {
-        self.prune(&[Kind::Pass, Kind::Program, Kind::Watch], 0);
+        for path in self.list(Kind::Program) {
+            let _ = fs::rename(
+                &path,
+                path.with_extension(EXTENSIONS[Kind::Loading as usize]),
+            );
+        }
+        self.prune(&[Kind::Pass, Kind::Watch], 0);
     }
 
-    /// Keeps the newest of each kind. The directory may be the user's own, with other files in it.
-    fn prune(&self, kinds: &[Kind], keep: usize) {
-        let all = file::list(&self.0).unwrap_or_default();
-        for &kind in kinds {
-            let is_ours = |path: &&Path| {
-                let is_key = path.file_stem().is_some_and(|stem| {
-                    stem.len() == 16
-                        && stem
-                            .as_encoded_bytes()
-                            .iter()
-                            .all(u8::is_ascii_alphanumeric)
-                });
-                is_key
-                    && path
-                        .extension()
-                        .is_some_and(|extension| extension == EXTENSIONS[kind as usize])
-            };
-            let mut paths: Vec<_> = all.iter().map(|path| path.path()).filter(is_ours).collect();
-            if paths.len() > keep {
-                paths.sort_by_cached_key(|path| {
-                    std::cmp::Reverse(
-                        path.symlink_metadata()
-                            .and_then(|found| found.modified())
-                            .ok(),
-                    )
-                });
-                paths[keep..]
+    /// The directory may be the user's own, with other files in it.
+    fn list(&self, kind: Kind) -> Vec<PathBuf> {
+        let is_key = |stem: &OsStr| {
+            stem.len() == 16
+                && stem
+                    .as_encoded_bytes()
                     .iter()
-                    .for_each(|path| drop(fs::remove_file(path)));
-            }
+                    .all(u8::is_ascii_alphanumeric)
+        };
+        let is_ours = |path: &PathBuf| {
+            path.file_stem().is_some_and(is_key)
+                && path.extension() == Some(EXTENSIONS[kind as usize].as_ref())
+        };
+        self.0
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_ours)
+            .collect()
+    }
+
+    /// Keeps the newest of each kind.
+    fn prune(&self, kinds: &[Kind], keep: usize) {
+        for mut paths in kinds
+            .iter()
+            .map(|&kind| self.list(kind))
+            .filter(|paths| paths.len() > keep)
+        {
+            paths.sort_by_cached_key(|path| {
+                Reverse(
+                    path.symlink_metadata()
+                        .and_then(|found| found.modified())
+                        .ok(),
+                )
+            });
+            paths[keep..]
+                .iter()
+                .for_each(|path| drop(fs::remove_file(path)));
         }
     }
 

@@ -102,6 +102,17 @@ impl Prober {
         }
     }
 
+    /// The one subject, for trying it by itself.
+    pub fn request_for(&self, subject: Subject) -> Request {
+        Request {
+            subjects: vec![subject],
+            ..self.request(Job::Vet {
+                previous: None,
+                watch: false,
+            })
+        }
+    }
+
     pub fn request(&self, job: Job) -> Request {
         Request {
             subjects: self.subjects.clone(),

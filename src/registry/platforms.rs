@@ -165,11 +165,8 @@ impl Listed {
             .and_then(|_| self.handle.devices(codes::DEVICE_TYPE_ALL).ok())
             .unwrap_or_default();
         let typed = devices.into_iter().map(|device| (device, device.kind()));
-        let is_wanted = |&(device, kind): &(Device, u64)| {
-            patterns
-                .iter()
-                .any(|pattern| pattern.matches(kind, &device.name()))
-        };
+        let is_wanted =
+            |&(device, kind): &(Device, u64)| DevicePattern::admit(patterns, kind, &device.name());
         self.selection = Some(typed.filter(is_wanted).collect());
     }
 

@@ -12,6 +12,7 @@ pub use failure::*;
 pub use note::*;
 
 use crate::api::codes::{self, Code};
+use crate::driver::Subject;
 use crate::text::Text;
 
 /// Everything that the loader met in one process, or the doctor on one machine.
@@ -54,6 +55,8 @@ pub struct Entry {
     /// For a library that a variable names directly, that library.
     pub manifest: Text,
     pub library: Option<Text>,
+    /// What was handed to the helper and the linker, unless it was settled before that.
+    pub subject: Option<Subject>,
     pub outcome: Outcome,
 }
 
@@ -107,6 +110,21 @@ impl Outcome {
                         .all(|platform| platform.rank == Some(Rank::default()))
             }
         }
+    }
+
+    /// Whether there is something to mend. Absent hardware is not.
+    pub fn is_broken(&self) -> bool {
+        let is_denied = |attempt: &Attempt| attempt.is_device && attempt.denial.is_some();
+        self.status() == Status::Rejected
+            || self
+                .devices()
+                .flat_map(|device| &device.test)
+                .any(KernelTest::is_broken)
+            || self.activity.files.iter().any(is_denied)
+            || self
+                .notes
+                .iter()
+                .any(|note| matches!(note, Note::KernelModuleDiffers { .. }))
     }
 
     /// Orders outcomes of one driver or layer from worst to best.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Crash, Failure};
 use crate::config::Nonsense;
+use crate::sys::fault::Death;
 use crate::sys::signals::Signal;
 use crate::text::Text;
 
@@ -41,6 +42,10 @@ pub enum Note {
         was: Text,
     },
     DiedWhileLoading(Text),
+    ProgramEnded(Death),
+    NeverStarted,
+    /// So many other processes of the program used OpenCL too.
+    OtherProcesses(usize),
     // About the machine.
     Unregistered {
         library: Text,
@@ -54,7 +59,7 @@ pub enum Note {
     GpuWithoutDriver {
         address: Text,
         vendor: Text,
-        package: Option<Text>,
+        package: Text,
     },
 }
 

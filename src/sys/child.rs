@@ -96,13 +96,14 @@ extern "C" fn keep(launch: *mut c_void) -> c_int {
     0
 }
 
-/// Valgrind and the sanitizers die on a clone that is neither a thread nor a fork, and glibc before
-/// 2.25 corrupts the caller's cached thread id.
+/// Debuggers, Valgrind and the sanitizers cannot follow a clone that is neither a thread nor a
+/// fork, and glibc before 2.25 corrupts the caller's cached thread id.
 fn tolerates_keeper() -> bool {
     // SAFETY: the version is a static C string.
     let version = unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy();
     let version: Vec<u32> = version.split('.').flat_map(str::parse).collect();
     version >= vec![2, 25]
+        && process::field(&process::proc_file("self/status"), "TracerPid") == Some("0")
         && library::global_symbol(&"__sanitizer_print_stack_trace".into(), None).is_none()
         && !objects::loaded()
             .iter()
@@ -117,7 +118,7 @@ impl Child {
         let mut stack = memmap2::MmapMut::map_anon(256 << 10)?;
         let quietly = tolerates_keeper();
         let old = Set::all().mask(libc::SIG_BLOCK);
-        let flags = libc::CLONE_VM | libc::CLONE_FILES | libc::CLONE_UNTRACED;
+        let flags = libc::CLONE_VM | libc::CLONE_FILES;
         // SAFETY: the stack and the launch outlive the keeper, and no handler can run on it.
         let keeper = quietly.then(|| unsafe {
             libc::clone(

@@ -3,6 +3,8 @@
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +19,16 @@ use super::{check, objects};
 pub enum Death {
     Signal(Signal),
     Exit(c_int),
+}
+
+impl From<ExitStatus> for Death {
+    fn from(status: ExitStatus) -> Death {
+        status
+            .signal()
+            .map_or(Death::Exit(status.code().unwrap_or(0)), |signal| {
+                Death::Signal(Signal(signal))
+            })
+    }
 }
 
 /// What is known about a death, in the order in which it becomes known.

@@ -32,8 +32,8 @@ fn check<T: PartialEq + From<i8>>(result: T) -> std::io::Result<T> {
 /// # Safety
 /// `string` is null or ends in a NUL.
 unsafe fn text(string: *const libc::c_char) -> Option<crate::text::Text> {
-    // SAFETY: the caller's promise.
     (!string.is_null()).then(|| {
+        // SAFETY: the caller's promise.
         unsafe { std::ffi::CStr::from_ptr(string) }
             .to_bytes()
             .into()

@@ -37,10 +37,10 @@ impl Object {
 }
 
 fn name(info: &dl_phdr_info) -> &CStr {
-    // SAFETY: the linker keeps each name alive while it lists the object.
     if info.dlpi_name.is_null() {
         c""
     } else {
+        // SAFETY: the linker keeps each name alive while it lists the object.
         unsafe { CStr::from_ptr(info.dlpi_name) }
     }
 }

@@ -54,14 +54,14 @@ impl Set {
         old
     }
 
-    /// Waits for one of these signals, which must be blocked, and tells whether a process sent it.
-    pub fn wait(&self) -> Option<(c_int, bool)> {
-        let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
-        // SAFETY: the set is initialised, and zeroes are a valid `siginfo_t`.
-        unsafe {
-            let signal = super::check(libc::sigwaitinfo(&self.0, info.as_mut_ptr())).ok()?;
-            Some((signal, info.assume_init().si_code <= 0))
-        }
+    /// Discards one of these signals, which must be blocked, and tells whether one was pending.
+    pub fn take_pending(&self) -> bool {
+        let at_once = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        // SAFETY: the set and the time are initialised.
+        unsafe { libc::sigtimedwait(&self.0, null_mut(), &at_once) > 0 }
     }
 }
 
@@ -78,12 +78,7 @@ pub fn without_write_signals<T>(write: impl FnOnce() -> io::Result<T>) -> io::Re
         _ => None,
     };
     if let Some(signal) = raised.filter(|&signal| !pending.has(signal)) {
-        let at_once = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        };
-        // SAFETY: the set and the time are initialised.
-        unsafe { libc::sigtimedwait(&Set::of([signal]).0, null_mut(), &at_once) };
+        Set::of([signal]).take_pending();
     }
     old.mask(libc::SIG_SETMASK);
     result

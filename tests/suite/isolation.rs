@@ -166,7 +166,11 @@ fn a_kill_or_an_interrupt_during_start_up_blames_no_driver() {
             let scene = between_healthy_drivers(Fake::driver("m").on("platforms", &words));
             scene.write("inputs/slow", "");
             for _interruption in 1..=2 {
-                let running = scene.host("list").start();
+                // A test run in the background inherits an ignored SIGINT.
+                let running = scene
+                    .host("list")
+                    .through(["env", "--default-signal"])
+                    .start();
                 wait_until("it stalls", || {
                     scene.journal().last_place_of("stalled").is_some()
                 });

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
@@ -276,13 +275,7 @@ impl<'a> Lab<'a> {
     fn conclude(&mut self, mut worker: Worker, status: Option<ExitStatus>) -> Result<(), Text> {
         let seconds = self.allowance(&worker).as_secs_f32();
         let (task, mut trial) = (worker.task.clone(), std::mem::take(&mut worker.trial));
-        let death = trial.death.or(status.map(|status| {
-            status
-                .signal()
-                .map_or(Death::Exit(status.code().unwrap_or(0)), |signal| {
-                    Death::Signal(Signal(signal))
-                })
-        }));
+        let death = trial.death.or(status.map(Death::from));
         // These usually come from outside. A driver that raises one itself will do so again.
         let is_killed = matches!(
             death,

@@ -15,6 +15,7 @@ use std::os::unix::net::UnixStream;
 use self::lab::Lab;
 use self::trial::Task;
 use super::protocol::{self, Answer, Inbox, Job, Reply, Request};
+use crate::api::codes::{self, Code};
 use crate::report::{KernelTest, Stage};
 use crate::sys::signals::Set;
 use crate::sys::supervise;
@@ -85,23 +86,18 @@ fn work(lab: &mut Lab) -> Result<Answer, Text> {
                     .push(lab.run(Task::Watch(index))?.observation(index));
             }
         }
-        // One at a time, since a device may be exclusive.
-        Job::Exercise(devices) => {
-            for &device in devices {
-                let trial = lab.run(Task::Exercise(device))?;
-                let died = trial
-                    .fatal
-                    .as_ref()
-                    .map(|(_, crash)| KernelTest::Died(crash.clone()));
-                let vanished = KernelTest::Failed {
-                    stage: Stage::DeviceQuery,
-                    code: crate::api::codes::Code(crate::api::codes::DEVICE_NOT_FOUND),
-                    log: Text::default(),
-                };
-                answer
-                    .tests
-                    .push(trial.test.clone().or(died).unwrap_or(vanished));
-            }
+        Job::Exercise(device) => {
+            let trial = lab.run(Task::Exercise(*device))?;
+            let died = trial
+                .fatal
+                .as_ref()
+                .map(|(_, crash)| KernelTest::Died(crash.clone()));
+            let vanished = KernelTest::Failed {
+                stage: Stage::DeviceQuery,
+                code: Code(codes::DEVICE_NOT_FOUND),
+                log: Text::default(),
+            };
+            answer.test = trial.test.clone().or(died).or(Some(vanished));
         }
     }
     Ok(answer)

@@ -22,8 +22,6 @@ use crate::text::Text;
 
 /// More than this would take longer to check than the driver takes to load.
 const MOST_INPUTS: usize = 2048;
-/// Device nodes that lead to no hardware.
-const PLAIN_DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/urandom", "/dev/random"];
 
 /// Runs `load` in a traced child, and reports what it did.
 pub fn observe(subject: &Subject, load: impl FnOnce()) {
@@ -99,9 +97,6 @@ impl Watcher {
     }
 
     fn touched(&mut self, path: Text, action: Action, errno: i32) {
-        if PLAIN_DEVICES.iter().any(|plain| path.0 == plain.as_bytes()) {
-            return;
-        }
         let found = fs::metadata(path.path()).ok();
         let name = path.file_name();
         let is_library =

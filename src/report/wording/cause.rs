@@ -74,7 +74,10 @@ impl Display for Failure {
                 "the library is this OpenCL loader itself, not a driver"
             ),
             Failure::IsALoader { is_ours: false } => {
-                write!(out, "the library is an OpenCL loader, not a driver")
+                write!(
+                    out,
+                    "the library is an OpenCL loader, or stands in for one; it is not a driver"
+                )
             }
             Failure::AbiMismatch(flaw) => flaw.fmt(out),
             Failure::Crashed(crash)

@@ -6,6 +6,7 @@ use super::some;
 use crate::config;
 use crate::explain::demangle;
 use crate::report::*;
+use crate::sys::fault::Death;
 use crate::text::join;
 
 impl Display for Note {
@@ -70,6 +71,21 @@ impl Display for Note {
             Note::DiedWhileLoading(manifest) => {
                 write!(out, "the program ended while it was loading {manifest}")
             }
+            Note::ProgramEnded(Death::Exit(status)) => {
+                write!(out, "the program exited with status {status}")
+            }
+            Note::ProgramEnded(Death::Signal(signal)) => {
+                write!(out, "the program died of {signal}")
+            }
+            Note::NeverStarted => write!(
+                out,
+                "the program made no OpenCL call through this loader; it may be static or set-uid, or open a loader by its path"
+            ),
+            Note::OtherProcesses(others) => write!(
+                out,
+                "of {} processes that used OpenCL, this is the one that fared worst",
+                others + 1
+            ),
             Note::Unregistered { library, .. } => {
                 write!(out, "{library} is a driver that no manifest names")
             }
@@ -86,10 +102,10 @@ impl Display for Note {
                 vendor,
                 package,
             } => {
-                write!(out, "the {vendor} GPU at {address} has no OpenCL driver")?;
-                package
-                    .iter()
-                    .try_for_each(|package| write!(out, "; install {package} (not tried)"))
+                write!(
+                    out,
+                    "the {vendor} GPU at {address} has no OpenCL driver; install {package} (not tried)"
+                )
             }
         }
     }

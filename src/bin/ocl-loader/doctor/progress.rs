@@ -1,0 +1,21 @@
+//! A line on the terminal that says what the doctor is waiting for.
+
+use std::io::{IsTerminal, Write, stderr};
+
+/// Narrow enough for any terminal: a line that wraps cannot be taken back.
+const WIDTH: usize = 72;
+
+fn draw(text: &str) {
+    let is_dumb = OpenCL::config::variable(&"TERM".into()).is_none_or(|name| name.0 == b"dumb");
+    if stderr().is_terminal() && !is_dumb {
+        let _ = write!(stderr(), "\r\x1b[K{text:.WIDTH$}");
+    }
+}
+
+pub fn show(step: impl std::fmt::Display) {
+    draw(&format!("… {step}"));
+}
+
+pub fn clear() {
+    draw("");
+}
