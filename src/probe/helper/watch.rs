@@ -48,7 +48,9 @@ pub fn observe(subject: &Subject, load: impl FnOnce()) {
 
 /// Every library has these weak references, and they decide nothing.
 fn is_toolchain_hook(name: &Text) -> bool {
-    name.starts_with("__gmon_start__") || name.starts_with("_ITM_") || name.starts_with("_ZGTt")
+    // i386's libc tells old programs from new ones by the last.
+    let hooks = ["__gmon_start__", "_ITM_", "_ZGTt", "_IO_stdin_used"];
+    hooks.iter().any(|hook| name.starts_with(hook))
 }
 
 #[derive(Default)]
