@@ -40,15 +40,19 @@ fi
 export CARGO_TARGET_DIR="$work"
 export "CARGO_TARGET_$(echo "$target" | tr a-z- A-Z_)_LINKER=$machine-linux-gnu-gcc"
 
+# These need the machine's own drivers or programs, which are x86-64.
 set -- cargo test --release --locked --no-fail-fast --target "$target" --test suite -- "$@" \
-    --skip real_ --skip soak::
+    --skip real_ --skip soak:: --skip a_set_uid_program
 [ "$machine" = aarch64 ] || exec "$@"
 
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
-# The loader starts its helper with a plain exec, so the kernel must know the emulator. A user
-# namespace has a binfmt_misc of its own since Linux 6.7, which leaves the machine's alone.
+# The loader starts its helper by executing the dynamic linker, so the kernel must know the emulator
+# and find the linker under its usual name. Both are arranged in private namespaces (Linux 6.7).
+mkdir -p "$work/lib"
+ln -sf "$QEMU_LD_PREFIX/lib/ld-linux-aarch64.so.1" "$work/lib"
 # shellcheck disable=SC2016 # for the inner shell
 exec unshare --map-root-user --mount sh -ec '
+    mount -t overlay -o "lowerdir=$CARGO_TARGET_DIR/lib:/lib" none /lib
     mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
     printf %s ":aarch64:M:18:\xb7\x00::$(command -v qemu-aarch64):" > /proc/sys/fs/binfmt_misc/register
     exec "$@"' sh "$@"
