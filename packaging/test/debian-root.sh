@@ -12,5 +12,8 @@ debootstrap --variant=minbase "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-releas
 cp -r "$here" "$root/test"
 cp "$1"/ocl-loader_*.deb "$1"/ocl-loader-libopencl1_*.deb "$root/test"
 # The mounts, and any process that a package starts, end with these namespaces.
-unshare --fork --pid --root="$root" --mount-proc \
-    env -i PATH=/usr/sbin:/usr/bin HOME=/root DEBIAN_FRONTEND=noninteractive /test/debian-steps.sh
+# shellcheck disable=SC2016 # for the inner shell
+unshare --fork --pid --mount env -i PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive sh -ec '
+    mount -t proc none "$0/proc"
+    mount -t sysfs -o ro none "$0/sys"
+    HOME=/root exec chroot "$0" /test/debian-steps.sh' "$root"

@@ -5,7 +5,7 @@ cd /test
 # shellcheck source=packaging/test/checks.sh
 . ./checks.sh
 
-add() { apt-get install -qq -y --no-install-recommends "$@" > apt.log || fail "$(cat apt.log)"; }
+add() { apt-get install -qq -y --no-install-recommends "$@" > apt.log 2>&1 || fail "$(cat apt.log)"; }
 packages() { dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort; }
 
 apt-get -qq update
