@@ -45,11 +45,19 @@ set -- cargo test --release --locked --no-fail-fast --target "$target" --test su
     --skip real_ --skip soak:: --skip a_set_uid_program
 [ "$machine" = aarch64 ] || exec "$@"
 
-export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+# qemu-user has no ptrace or seccomp, maps code from a noexec mount, and itself obeys LD_PRELOAD.
+set -- "$@" --skip idle:: --skip idle_property:: --skip sandboxes:: --skip noexec \
+    --skip reachable_only_through_the_programs_rpath
+# It is too slow for these two.
+set -- "$@" --skip sixty_four_processes --skip unruly_drivers
+# The namespace below has one user.
+set -- "$@" --skip unreadable_manifest --skip the_user_may_not_read --skip another_user \
+    --skip each_user
+
 # The loader starts its helper by executing the dynamic linker, so the kernel must know the emulator
-# and find the linker under its usual name. Both are arranged in private namespaces (Linux 6.7).
+# and /lib must look like arm64's. Both are arranged in private namespaces (Linux 6.7).
 mkdir -p "$work/lib"
-ln -sf "$QEMU_LD_PREFIX/lib/ld-linux-aarch64.so.1" "$work/lib"
+ln -sf /usr/aarch64-linux-gnu/lib/*.so.* "$work/lib"
 # shellcheck disable=SC2016 # for the inner shell
 exec unshare --map-root-user --mount sh -ec '
     mount -t overlay -o "lowerdir=$CARGO_TARGET_DIR/lib:/lib" none /lib
