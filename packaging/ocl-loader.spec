@@ -28,12 +28,12 @@ crash or hang, and says why each missing one is missing.}
 This package has the command and a private copy of the library. It changes
 nothing for other programs until they are started through it.
 
-%package        libs
+%package        system
 Summary:        The system's OpenCL loader, from %{name}
 Conflicts:      ocl-icd
 Conflicts:      OpenCL-ICD-Loader
 
-%description    libs %{common_description}
+%description    system %{common_description}
 
 This package takes the place of the system's OpenCL loader.
 
@@ -82,7 +82,7 @@ make install-system-library DESTDIR=%{buildroot} LIBDIR=%{_libdir}
 %{_datadir}/fish/
 %{_datadir}/zsh/
 
-%files libs
+%files system
 %license LICENSE-APACHE LICENSE-MIT
 %doc docs/install.md
 %{_libdir}/libOpenCL.so.1{,.0.0}

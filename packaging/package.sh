@@ -37,7 +37,7 @@ rpm)
     cargo vendor --quiet --locked --manifest-path "$packaging/../Cargo.toml" vendor
     tar -czf "SOURCES/$name-vendor.tar.gz" --remove-files vendor
     rpmbuild -ba --nodeps --define "_topdir $out" "$packaging/ocl-loader.spec"
-    rpmlint RPMS/*/*.rpm SRPMS/*.rpm
+    rpmlint --config "$packaging/rpmlint.toml" RPMS/*/*.rpm SRPMS/*.rpm
     ls "$out"/RPMS/*/*.rpm
     ;;
 arch)
