@@ -124,12 +124,21 @@ pub fn picks_devices(name: &Text) -> bool {
         .any(|word| name.contains(word))
 }
 
-/// Variables that every kind of library reads, and that explain nothing.
+/// Variables that every kind of library, or every copy of LLVM, reads, and that explain nothing.
 pub fn is_everyday(name: &Text) -> bool {
-    ["HOME", "PATH", "USER", "TMPDIR", "TERM", "PWD", "TZ"]
-        .iter()
-        .any(|plain| name.0 == plain.as_bytes())
-        || ["LANG", "LC_", "XDG_", "LD_", "GLIBC", "OCL_LOADER_"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+    let plain = [
+        "HOME",
+        "PATH",
+        "USER",
+        "TMPDIR",
+        "TERM",
+        "PWD",
+        "TZ",
+        "bar",
+        "AS_SECURE_LOG_FILE",
+        "LLVM_OVERRIDE_PRODUCER",
+    ];
+    let prefixes = ["LANG", "LC_", "XDG_", "LD_", "GLIBC", "OCL_LOADER_"];
+    plain.iter().any(|plain| name.0 == plain.as_bytes())
+        || prefixes.iter().any(|prefix| name.starts_with(prefix))
 }

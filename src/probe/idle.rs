@@ -146,14 +146,14 @@ pub fn answers(driver: Option<&Driver>) -> Option<Vec<Answers>> {
 }
 
 impl Observation {
-    /// Whether the program has changed nothing since `circumstances` that the driver would see.
-    pub fn still_holds(&self, since: u64) -> bool {
+    /// Whether its inputs still hold, less the libraries, which change only between launches.
+    pub fn still_holds(&self) -> bool {
         let mut others = self
             .inputs
             .files
             .iter()
             .filter(|stamp| stamp.depth != Depth::Library);
-        circumstances() == since && self.inputs.variables_hold() && others.all(Stamp::holds)
+        self.inputs.variables_hold() && others.all(Stamp::holds)
     }
 
     fn may_sleep(&self) -> bool {
@@ -167,7 +167,6 @@ pub struct Ledger {
     record: Record,
     key: u64,
     program: u64,
-    pub circumstances: u64,
     /// Drivers that had no device in the helper, and may be left unloaded some day.
     eligible: Vec<usize>,
     changed: bool,
@@ -181,8 +180,7 @@ impl Ledger {
             verdicts.filter(|(_, verdict)| verdict.outcome.is_empty() && !verdict.restless);
         let eligible: Vec<_> = eligible.map(|(index, _)| index).collect();
         let store = prober.store.as_ref().filter(|_| !eligible.is_empty())?;
-        let circumstances = circumstances();
-        let key = digest((prober.key, circumstances));
+        let key = digest((prober.key, circumstances()));
         let program = digest(Vec::from_iter(
             prober
                 .surroundings
@@ -196,7 +194,6 @@ impl Ledger {
             record,
             key,
             program,
-            circumstances,
             eligible,
             changed: false,
         };
@@ -285,7 +282,7 @@ impl Ledger {
                 .zip(seen.outcome.file.as_ref())
                 .is_some_and(|(one, other)| same_file(one, other))
                 && answers(driver).as_ref() == Some(&seen.platforms)
-                && seen.still_holds(self.circumstances);
+                && seen.still_holds();
             watched.judge(self.program, agrees);
             self.changed = true;
         }

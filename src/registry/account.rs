@@ -148,7 +148,11 @@ impl Account {
         else {
             return;
         };
-        if let Some(mut ledger) = ledger.try_lock().ok().filter(|_| has_none()) {
+        if let Some(mut ledger) = ledger
+            .try_lock()
+            .ok()
+            .filter(|_| super::sleeper::is_undisturbed() && has_none())
+        {
             ledger.saw_empty(subject, outcome, Some(driver));
             ledger.save(prober);
         }

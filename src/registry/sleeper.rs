@@ -6,26 +6,36 @@ use super::gate::Gate;
 use crate::api::entry;
 use crate::api::types::{Platform, Table};
 use crate::driver::{Devices, Driver, Loader};
+use crate::probe::idle;
 use crate::probe::protocol::Observation;
 use crate::probe::vet::Prober;
 
+/// The circumstances at the end of start-up. Drivers set variables as they load (PoCL does), and
+/// the load that confirmed a record has met those already.
+static SETTLED: OnceLock<u64> = OnceLock::new();
+
+pub fn settle() {
+    let _ = SETTLED.set(idle::circumstances());
+}
+
+/// Whether the program has left its environment as it was when the loader started.
+pub fn is_undisturbed() -> bool {
+    SETTLED
+        .get()
+        .is_none_or(|&settled| settled == idle::circumstances())
+}
+
 pub struct Sleeper {
     pub observation: Observation,
-    circumstances: u64,
     prober: &'static Prober,
     gate: Gate,
     driver: OnceLock<Driver>,
 }
 
 impl Sleeper {
-    pub fn new(
-        observation: Observation,
-        circumstances: u64,
-        prober: &'static Prober,
-    ) -> &'static Sleeper {
+    pub fn new(observation: Observation, prober: &'static Prober) -> &'static Sleeper {
         Box::leak(Box::new(Sleeper {
             observation,
-            circumstances,
             prober,
             gate: Gate::new(),
             driver: OnceLock::new(),
@@ -47,7 +57,7 @@ impl Sleeper {
     }
 
     pub fn is_still_idle(&self) -> bool {
-        self.observation.still_holds(self.circumstances)
+        is_undisturbed() && self.observation.still_holds()
     }
 
     pub fn woken(&self) -> Option<&Driver> {

@@ -7,7 +7,7 @@ use log::{Level, debug};
 
 use super::account::Account;
 use super::platforms::{Listed, Platforms, Source};
-use super::sleeper::Sleeper;
+use super::sleeper::{self, Sleeper};
 use super::{ACCOUNT, GATE, PLATFORMS};
 use crate::api::chain;
 use crate::config::Config;
@@ -55,6 +55,9 @@ pub fn run() {
         ledger,
         ..
     } = startup;
+    if ledger.is_some() {
+        sleeper::settle();
+    }
     account.ledger = ledger.map(Into::into);
     account.log();
     account.hand_over(None);
@@ -204,11 +207,7 @@ impl Startup {
                     microseconds: 0,
                     ..observation.outcome.clone()
                 };
-                self.sleepers[index] = Some(Sleeper::new(
-                    observation.clone(),
-                    ledger.circumstances,
-                    prober,
-                ));
+                self.sleepers[index] = Some(Sleeper::new(observation.clone(), prober));
                 outcome
             }
             (None, Some(Failure::Duplicate { of })) if is_asleep(of) => expected.clone(),

@@ -10,7 +10,7 @@
  *   flaw null-table  it hands back no table
  *
  * Switches: LAYER_INIT exports clInitLayer; LAYER_PROPERTIES exports clInitLayerWithProperties
- * and clDeinitLayer. */
+ * and clDeinitLayer; LAYER_SILENT passes calls on unjournalled, for timing. */
 #include "entry_points.h"
 #include "script.h"
 #include <string.h>
@@ -21,9 +21,15 @@
 static const union table *target;
 static union table own;
 
+#ifdef LAYER_SILENT
+#define JOURNAL(name)
+#else
+#define JOURNAL(name) journal(name)
+#endif
+
 #define DEFINE(slot, name, Result, ...) \
     static Result layer_##name(EACH(PARAMETER, __VA_ARGS__)) { \
-        journal(#name); \
+        JOURNAL(#name); \
         return ((__typeof__(name) *)target->slots[slot])(EACH(ARGUMENT, __VA_ARGS__)); \
     }
 #define LAYERED(X) \

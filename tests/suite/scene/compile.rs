@@ -106,9 +106,14 @@ impl Build {
 
     /// The host that finds its loader with `dlopen`.
     pub fn dlopen_host() -> Self {
+        Self::host().define("HOST_DLOPEN").unlinked()
+    }
+
+    /// The same program, not linked to a loader.
+    pub fn unlinked(self) -> Self {
         Self {
             needs_loader: false,
-            ..Self::host().define("HOST_DLOPEN")
+            ..self
         }
     }
 

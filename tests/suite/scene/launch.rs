@@ -133,9 +133,7 @@ impl Launch {
         self.start().finish().succeeded()
     }
 
-    pub fn start(&self) -> Running {
-        // Files, because a daemon left by a driver would hold a pipe open.
-        let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
+    pub fn command(&self) -> Command {
         let mut command = Command::new(&self.words[0]);
         command
             .args(&self.words[1..])
@@ -143,7 +141,15 @@ impl Launch {
             .envs(&self.environment)
             .current_dir(&self.directory)
             .process_group(0)
-            .stdin(Stdio::null())
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub fn start(&self) -> Running {
+        // Files, because a daemon left by a driver would hold a pipe open.
+        let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
+        let mut command = self.command();
+        command
             .stdout(stdout.try_clone().unwrap())
             .stderr(stderr.try_clone().unwrap());
         let started = Instant::now();

@@ -1,0 +1,219 @@
+//! What the loader adds to a program's start, and what it weighs.
+
+use std::fs;
+
+use crate::field::*;
+use crate::scene::{Fake, Launch, Scene, conda, library_under_test, system_manifest};
+
+const COMMAND: &str = env!("CARGO_BIN_EXE_ocl-loader");
+
+fn machine(libraries: &[String]) -> Scene {
+    let scene = furnish(Scene::new());
+    for (index, library) in libraries.iter().enumerate() {
+        scene.manifest(&format!("vendors/{index}.icd"), library);
+    }
+    scene
+}
+
+fn megabytes(launch: &Launch) -> f64 {
+    median(
+        (0..5)
+            .map(|_| printed(&launch.clone().steps("memory"), "peak") / 1024.0)
+            .collect(),
+    )
+}
+
+pub fn real_drivers() {
+    let [intel, clover, pocl3, rusticl] =
+        ["intel.icd", "mesa.icd", "pocl.icd", "rusticl.icd"].map(system_manifest);
+    let pocl7 = conda("pocl/lib/libpocl.so.2").display().to_string();
+    heading(&[
+        "Drivers",
+        "Vetted",
+        "First launch",
+        "Faster peer",
+        "Peer, working driver only",
+        "Peak memory: ours, peer, working only",
+    ]);
+    let rows = [
+        ("Intel GPU, Clover, rusticl", true, None),
+        ("those and PoCL 7", true, Some(&pocl7)),
+        ("those and PoCL 3.1", true, Some(&pocl3)),
+        ("PoCL 7 alone", false, Some(&pocl7)),
+        ("PoCL 3.1 alone", false, Some(&pocl3)),
+    ];
+    for (name, with_idle, working) in rows {
+        let idle = |library| Some(library).filter(|_| with_idle);
+        let scene = machine(&Vec::from_iter(
+            [idle(&intel), idle(&clover), working, idle(&rusticl)]
+                .into_iter()
+                .flatten()
+                .cloned(),
+        ));
+        let lean = machine(&Vec::from_iter(working.cloned()));
+        let vetted = ours(&scene, "linked", "list");
+        let first = vetted
+            .clone()
+            .env("OCL_LOADER_CACHE", scene.path("run/first"));
+        let [debian, conda, nvidia] = peers(&scene, &vetted);
+        let [only, ..] = peers(&lean, &ours(&lean, "linked", "list"));
+        let launches = [vetted, first, only, debian, conda, nvidia];
+        assert!(
+            launches
+                .iter()
+                .all(|launch| printed(launch, "devices") == f64::from(u8::from(working.is_some())))
+        );
+        let times = interleave(41, launches.len(), |index| {
+            let _ = fs::remove_dir_all(scene.path("run/first"));
+            milliseconds(&launches[index])
+        });
+        let peer = least(&times[3..]);
+        let [ours, theirs, only] = [0, 3, 2].map(|index| megabytes(&launches[index]));
+        let [vetted, first] =
+            [0, 1].map(|index| format!("{:.1} ms, {:.2}x", times[index], times[index] / peer));
+        println!(
+            "| {name} | {vetted} | {first} | {peer:.1} ms | {:.1} ms | {ours:.1}, {theirs:.1}, {only:.1} MB |",
+            times[2]
+        );
+    }
+    let scene = machine(&[intel, clover, pocl3, rusticl]);
+    let doctor = scene.undisturbed(COMMAND).steps("doctor");
+    let cold = milliseconds(&doctor) / 1e3;
+    println!(
+        "\n`doctor` on Debian's four drivers takes {cold:.2} s, and {:.2} s once PoCL has cached the kernel.",
+        race(3, &[doctor])[0] / 1e3
+    );
+}
+
+pub fn interfaces() {
+    heading(&["Way in, vetted", "PoCL 3.1", "An empty fake driver"]);
+    let scenes = [
+        machine(&[system_manifest("pocl.icd")]),
+        furnish(Scene::with([Fake::driver("d")])),
+    ];
+    let [real, fake] = scenes.map(|scene| {
+        let (linked, unlinked) = (
+            ours(&scene, "linked", "list"),
+            ours(&scene, "unlinked", "list"),
+        );
+        let library = fs::read_to_string(&scene.files("vendors")[0]).unwrap();
+        let mut launches = vec![
+            linked.clone(),
+            linked.clone().preload(scene.loader()),
+            unlinked.clone(),
+            linked
+                .clone()
+                .unset("LD_LIBRARY_PATH")
+                .through([COMMAND, "run", "--"]),
+            linked.clone().env("OCL_LOADER_DEVICES", "cpu"),
+            ours(&scene, "unlinked", "direct").args([library.trim()]),
+        ];
+        launches.extend(peers(&scene, &linked));
+        race(61, &launches)
+    });
+    let names = [
+        "linked",
+        "LD_PRELOAD",
+        "dlopen",
+        "ocl-loader run",
+        "linked, with OCL_LOADER_DEVICES",
+        "no loader: the driver opened directly",
+    ];
+    for (index, name) in names.iter().enumerate() {
+        let [real, fake] = [&real, &fake].map(|times| {
+            format!(
+                "{:.2} ms, {:.2}x",
+                times[index],
+                times[index] / least(&times[names.len()..])
+            )
+        });
+        println!("| {name} | {real} | {fake} |");
+    }
+}
+
+pub fn manifests() {
+    heading(&[
+        "Manifests",
+        "Added to opening the drivers directly",
+        "For each",
+        "Faster peer adds",
+    ]);
+    for count in [10, 100, 1000] {
+        let scene = furnish(Scene::new());
+        let libraries: Vec<_> = (0..count)
+            .map(|index| scene.install(Fake::driver(&format!("d{index}"))))
+            .collect();
+        let launch = ours(&scene, "linked", "list");
+        let mut launches = vec![
+            launch.clone(),
+            ours(&scene, "unlinked", "direct").args(libraries),
+        ];
+        launches.extend(peers(&scene, &launch));
+        let times = race(11, &launches);
+        let own = times[0] - times[1];
+        println!(
+            "| {count} | {own:.1} ms | {:.0} µs | {:.1} ms |",
+            own * 1e3 / f64::from(count),
+            least(&times[2..]) - times[1]
+        );
+    }
+}
+
+pub fn footprint() {
+    let scene = furnish(Scene::new());
+    let library = scene.install(Fake::driver("d"));
+    let plain = ours(&scene, "unlinked", "idle").unset("LD_LIBRARY_PATH");
+    let times = race(
+        1001,
+        &[
+            plain.clone(),
+            plain.clone().preload(scene.loader()),
+            plain.preload(scene.path("peer0/libOpenCL.so.1")),
+        ],
+    );
+    println!(
+        "- Preloaded into a program that never calls OpenCL: {:.2} ms added (Debian's ocl-icd: {:.2} ms).",
+        times[1] - times[0],
+        times[2] - times[0]
+    );
+    let resident = megabytes(&ours(&scene, "linked", "list"))
+        - megabytes(&ours(&scene, "unlinked", "direct").args([library]));
+    println!("- The loader's own resident memory, vetted: {resident:.2} MB.");
+    scene.shell(&format!(
+        "strip -o stripped {}",
+        library_under_test().display()
+    ));
+    println!(
+        "- The stripped library: {:.2} MB.",
+        fs::metadata(scene.path("stripped")).unwrap().len() as f64 / 1e6
+    );
+}
+
+pub fn explaining() {
+    let scene = furnish(Scene::new());
+    let library = scene.install(
+        Fake::driver("d")
+            .define("FAKE_NEEDS=nowhere")
+            .link("-l:libclang-cpp.so.15")
+            .link("-l:libLLVM-15.so.1"),
+    );
+    let launch = ours(&scene, "linked", "list");
+    launch
+        .run()
+        .rejects("d.icd", "symbol-unresolved", &["nowhere"]);
+    let times = race(
+        41,
+        &[
+            ours(&scene, "unlinked", "direct").args([library]),
+            launch.clone(),
+            launch.log("debug"),
+        ],
+    );
+    println!(
+        "A driver that needs LLVM and Clang and has an unresolved symbol takes {:.1} ms to fail. The loader's whole start, \
+         with the explanation, adds {:.1} ms at `warn` and {:.1} ms at `debug`.",
+        times[0],
+        times[1] - times[0],
+        times[2] - times[0]
+    );
+}
