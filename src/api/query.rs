@@ -5,9 +5,8 @@ use std::ptr::null_mut;
 use serde::{Deserialize, Serialize};
 
 use super::codes::{self, Code};
-use super::entry::{at, base, slot};
-use super::route;
-use super::types::{Device, Platform, Program, Ptr, store};
+use super::entry::base;
+use super::types::{Device, Program, Ptr, store};
 use crate::text::Text;
 
 /// The longest platform or device property that is believed.
@@ -30,7 +29,7 @@ impl From<Code> for QueryError {
 }
 
 /// Asks `query(size, value, size_ret)` for a value of any size up to `limit`.
-fn bytes(limit: usize, query: impl Fn(usize, Ptr, Ptr) -> i32) -> Result<Vec<u8>, QueryError> {
+fn bytes(limit: usize, query: &dyn Fn(usize, Ptr, Ptr) -> i32) -> Result<Vec<u8>, QueryError> {
     let mut size = 0usize;
     Code::check(query(0, null_mut(), (&raw mut size).cast()))?;
     if size > limit {
@@ -43,6 +42,11 @@ fn bytes(limit: usize, query: impl Fn(usize, Ptr, Ptr) -> i32) -> Result<Vec<u8>
     }
     value.truncate(size);
     Ok(value)
+}
+
+/// Asks `query(size, value, size_ret)` for a property.
+pub fn property(query: impl Fn(usize, Ptr, Ptr) -> i32) -> Result<Vec<u8>, QueryError> {
+    bytes(MOST_BYTES, &query)
 }
 
 /// Asks `query(entries, list, count)` for a list of handles.
@@ -59,51 +63,16 @@ pub fn handles(query: impl Fn(u32, Ptr, Ptr) -> i32) -> Result<Vec<usize>, Query
     Ok(list)
 }
 
-fn text(value: Result<Vec<u8>, QueryError>) -> Text {
+pub fn text(value: Result<Vec<u8>, QueryError>) -> Text {
     Text::until_nul(&value.unwrap_or_default())
 }
 
 // Handles are made only from what a driver returned, so each is valid for its driver's functions,
 // and the helpers above pass buffers of the sizes that they state.
-impl Platform {
-    /// A property, from the given clGetPlatformInfo.
-    pub(crate) fn info_from(self, function: usize, name: u32) -> Result<Vec<u8>, QueryError> {
-        // SAFETY: see above.
-        bytes(MOST_BYTES, |size, value, size_ret| unsafe {
-            at::clGetPlatformInfo(function, self, name, size, value, size_ret)
-        })
-    }
-
-    pub fn info(self, name: u32) -> Result<Vec<u8>, QueryError> {
-        // SAFETY: see above.
-        self.info_from(
-            unsafe { route::find_each_time(self.0, slot::clGetPlatformInfo) },
-            name,
-        )
-    }
-
-    pub fn text(self, name: u32) -> Text {
-        text(self.info(name))
-    }
-
-    pub fn devices(self, kind: u64) -> Result<Vec<Device>, QueryError> {
-        // SAFETY: see above.
-        let list = handles(|entries, list, count| unsafe {
-            let function = route::find_each_time(self.0, slot::clGetDeviceIDs);
-            at::clGetDeviceIDs(function, self, kind, entries, list, count)
-        })?;
-        Ok(list
-            .into_iter()
-            .filter(|&device| device != 0)
-            .map(Device)
-            .collect())
-    }
-}
-
 impl Device {
     fn info(self, name: u32) -> Result<Vec<u8>, QueryError> {
         // SAFETY: see above.
-        bytes(MOST_BYTES, |size, value, size_ret| unsafe {
+        property(|size, value, size_ret| unsafe {
             base::clGetDeviceInfo(self, name, size, value, size_ret)
         })
     }
@@ -126,7 +95,7 @@ impl Device {
 impl Program {
     pub fn devices(self) -> Vec<Device> {
         // SAFETY: see above.
-        let list = bytes(MOST_BYTES, |size, value, size_ret| unsafe {
+        let list = property(|size, value, size_ret| unsafe {
             base::clGetProgramInfo(self, codes::PROGRAM_DEVICES, size, value, size_ret)
         });
         let list = list.unwrap_or_default();
@@ -138,7 +107,7 @@ impl Program {
 
     fn build_info(self, device: Device, name: u32) -> Result<Vec<u8>, QueryError> {
         // SAFETY: see above.
-        bytes(LONGEST_BUILD_LOG, |size, value, size_ret| unsafe {
+        bytes(LONGEST_BUILD_LOG, &|size, value, size_ret| unsafe {
             base::clGetProgramBuildInfo(self, device, name, size, value, size_ret)
         })
     }

@@ -39,6 +39,11 @@ unsafe fn word(address: usize, index: usize) -> usize {
     unsafe { (address as *const usize).add(index).read() }
 }
 
+/// Makes the other branch the one that runs straight through.
+#[cold]
+#[inline(always)]
+fn unlikely() {}
+
 impl Known {
     const fn new() -> Known {
         Known {
@@ -52,6 +57,7 @@ impl Known {
     #[inline(always)]
     pub unsafe fn pick(&self, handle: usize, slot: usize, otherwise: impl Fn() -> usize) -> usize {
         if handle == 0 {
+            unlikely();
             return otherwise();
         }
         let knows = |way: usize, table: usize| self.tables[way].load(Relaxed) == table;
@@ -59,11 +65,13 @@ impl Known {
         // object's second word is the whole table that we gave its platform.
         unsafe {
             let table = word(handle, 0);
-            if knows(0, table) || knows(1, table) {
-                word(table, slot)
-            } else if word(table, 0) == self.tag.load(Relaxed) {
+            if knows(0, table) {
+                return word(table, slot);
+            }
+            unlikely();
+            if word(table, 0) == self.tag.load(Relaxed) {
                 word(word(handle, 1), slot)
-            } else if knows(2, table) || knows(3, table) {
+            } else if knows(1, table) || knows(2, table) || knows(3, table) {
                 word(table, slot)
             } else {
                 otherwise()
@@ -134,31 +142,42 @@ unsafe fn resolve(handle: usize, slot: usize) -> Option<(usize, Option<usize>)> 
         table
     };
     let memory = CHECKED[slot].get_or_init(Box::default);
-    let checked = || memory.iter().map_while(OnceLock::get);
+    for known in memory.iter().map_while(OnceLock::get) {
+        // SAFETY: this slot of this table has been read before.
+        if known.table == table && known.found == unsafe { word(table, slot) } {
+            return Some((known.target, known.direct.then_some(table)));
+        }
+    }
+    // SAFETY: the table's first word has just been read.
+    Some(unsafe { check(table, slot, &memory[..]) })
+}
+
+/// # Safety
+/// The first word of `table` is readable.
+#[cold]
+unsafe fn check(table: usize, slot: usize, memory: &[OnceLock<Checked>]) -> (usize, Option<usize>) {
     let address = table + slot * size_of::<usize>();
-    let found = if address / 4096 == table / 4096 || checked().any(|known| known.table == table) {
-        // SAFETY: the slot shares a page with the table's start, or was read before.
-        unsafe { word(table, slot) }
-    } else {
-        memory::read_word(address).unwrap_or(0)
+    let found = match address / 4096 == table / 4096 {
+        // SAFETY: the slot shares a page with the table's start.
+        true => unsafe { word(table, slot) },
+        false => memory::read_word(address).unwrap_or(0),
     };
     if found == 0 {
-        return Some((entry::missing_address(slot), None));
+        return (entry::missing_address(slot), None);
     }
     // A driver with a table in every object must not use up the room for other functions.
-    let crowded = memory[memory.len() / 2].get().is_some();
-    if let Some(known) =
-        checked().find(|known| known.found == found && (crowded || known.table == table))
+    let is_crowded = memory[memory.len() / 2].get().is_some();
+    if let Some(known) = memory
+        .iter()
+        .map_while(OnceLock::get)
+        .find(|known| is_crowded && known.found == found)
     {
-        return Some((
-            known.target,
-            (known.direct && known.table == table).then_some(table),
-        ));
+        return (known.target, None);
     }
-    let driver = crate::registry::library_with_table(table);
-    let home = objects::containing(table).and_then(|object| Library::loaded(&object.path));
-    let target = sound_target(found, slot, home.as_ref().or(driver));
-    let direct = target == found && (home.is_some() || driver.is_some());
+    let driver = crate::registry::library_with_table(table).cloned();
+    let driver = driver.or_else(|| Library::loaded(&objects::containing(table)?.path));
+    let target = sound_target(found, slot, driver.as_ref());
+    let direct = target == found && driver.is_some();
     if let Some(free) = memory.iter().find(|entry| entry.get().is_none()) {
         let _ = free.set(Checked {
             table,
@@ -167,21 +186,24 @@ unsafe fn resolve(handle: usize, slot: usize) -> Option<(usize, Option<usize>)> 
             direct,
         });
     }
-    Some((target, direct.then_some(table)))
+    (target, direct.then_some(table))
 }
 
 /// What to call for a slot of `driver` that holds `found`.
 pub fn sound_target(found: usize, slot: usize, driver: Option<&Library>) -> usize {
-    let target = Some(found).filter(|&found| objects::is_code(found));
-    let target = target.and_then(|found| unbind(found, driver));
-    target.unwrap_or_else(|| entry::missing_address(slot))
+    usable(found, driver).unwrap_or_else(|| entry::missing_address(slot))
 }
 
+/// The function to call in place of one that `driver` gave, unless that is not code.
+///
 /// A driver that refers to its functions by their OpenCL names gets the first definition in the
 /// process, which leads back into the loader. This gives the driver's own definition instead.
-pub fn unbind(function: usize, driver: Option<&Library>) -> Option<usize> {
-    if driver.is_some_and(|driver| driver.contains(function)) && !objects::is_ours(function) {
+pub fn usable(function: usize, driver: Option<&Library>) -> Option<usize> {
+    if driver.is_some_and(|driver| driver.has_code_at(function) && !driver.is_ours()) {
         return Some(function);
+    }
+    if !objects::is_code(function) {
+        return None;
     }
     let name = library::name_at(function).filter(|name| entry::slot_of(&name.0).is_some());
     let global = name

@@ -7,7 +7,7 @@ use crate::api::codes::{self, ICD2_TAG};
 use crate::api::entry::{self, at, slot};
 use crate::api::query::{self, QueryError};
 use crate::api::route;
-use crate::api::types::{Platform, Table};
+use crate::api::types::{Device, Platform, Table};
 use crate::config::LoadOptions;
 use crate::explain::{hazards, vendors};
 use crate::report::{AbiFlaw, Failure, Lack};
@@ -33,6 +33,29 @@ pub struct Offered {
     pub handle: Platform,
     pub table: usize,
     pub suffix: Text,
+    get_info: usize,
+    get_devices: usize,
+}
+
+impl Offered {
+    pub fn info(&self, name: u32) -> Result<Vec<u8>, QueryError> {
+        // SAFETY: this is the platform's own function, and the buffers fit.
+        query::property(|size, value, size_ret| unsafe {
+            at::clGetPlatformInfo(self.get_info, self.handle, name, size, value, size_ret)
+        })
+    }
+
+    pub fn devices(&self, kind: u64) -> Result<Vec<Device>, QueryError> {
+        // SAFETY: this is the platform's own function, and the buffers fit.
+        let list = query::handles(|entries, list, count| unsafe {
+            at::clGetDeviceIDs(self.get_devices, self.handle, kind, entries, list, count)
+        })?;
+        Ok(list
+            .into_iter()
+            .filter(|&device| device != 0)
+            .map(Device)
+            .collect())
+    }
 }
 
 fn lacks(name: &CStr) -> Failure {
@@ -46,27 +69,34 @@ fn bad_answer(what: &str, error: QueryError) -> Failure {
     })
 }
 
+/// Any call into a loader would make it load every driver. `dlsym` also searches what a library
+/// needs, so the function may be that of a loader which the library is merely linked to.
+fn refuse_loader(library: &Library, get_extension: usize) -> Result<(), Failure> {
+    let home = objects::containing(get_extension)
+        .map(|object| object.file())
+        .unwrap_or_default();
+    let is_ours = objects::is_ours(get_extension);
+    let is_loader =
+        is_ours || (library.symbol(GET_PLATFORMS).is_none() && hazards::is_loader(&home));
+    match (is_loader, library.has_code_at(get_extension)) {
+        (true, true) => Err(Failure::IsALoader { is_ours }),
+        (true, false) => Err(lacks(GET_EXTENSION)),
+        (false, _) => Ok(()),
+    }
+}
+
 impl Driver {
     /// The driver with its sound platforms, and what is wrong with the others.
     pub(super) fn meet(
         library: Library,
         options: LoadOptions,
+        is_vetted: bool,
     ) -> Result<(Driver, Vec<Failure>), Failure> {
-        // dlsym also searches what the library needs, which may be a loader, and any call into a
-        // loader makes it load every driver.
         let get_extension = library
             .symbol(GET_EXTENSION)
             .ok_or_else(|| lacks(GET_EXTENSION))?;
-        let home = objects::containing(get_extension)
-            .map(|object| object.file())
-            .unwrap_or_default();
-        let is_ours = objects::is_ours(get_extension);
-        let is_loader =
-            is_ours || (library.symbol(GET_PLATFORMS).is_none() && hazards::is_loader(&home));
-        match (is_loader, library.contains(get_extension)) {
-            (true, true) => return Err(Failure::IsALoader { is_ours }),
-            (true, false) => return Err(lacks(GET_EXTENSION)),
-            _ => {}
+        if !is_vetted || !library.has_code_at(get_extension) {
+            refuse_loader(&library, get_extension)?;
         }
         let mut driver = Driver {
             library,
@@ -75,9 +105,9 @@ impl Driver {
         };
         let Some(get_platforms) = driver.function(GET_PLATFORMS) else {
             let is_loader = driver.extension(c"clGetICDLoaderInfoOCLICD").is_some()
-                || hazards::is_named_like_a_loader(&home);
+                || hazards::is_named_like_a_loader(&driver.library.path);
             return Err(if is_loader {
-                Failure::IsALoader { is_ours }
+                Failure::IsALoader { is_ours: false }
             } else {
                 lacks(GET_PLATFORMS)
             });
@@ -111,15 +141,8 @@ impl Driver {
 
     /// A function that the driver offers as an extension or as a symbol.
     fn function(&self, name: &CStr) -> Option<usize> {
-        let address = self.extension(name).or_else(|| {
-            self.library
-                .symbol(name)
-                .filter(|&found| self.library.contains(found) || name == GET_PLATFORMS)
-        });
-        route::unbind(
-            address.filter(|&address| objects::is_code(address))?,
-            Some(&self.library),
-        )
+        let address = self.extension(name).or_else(|| self.library.symbol(name))?;
+        route::usable(address, Some(&self.library))
     }
 
     fn check(&self, handle: Platform, options: LoadOptions) -> Result<Offered, Failure> {
@@ -130,29 +153,33 @@ impl Driver {
         if objects::is_ours(first) && vendors::is_stand_alone(&self.library.path) {
             return Err(Failure::IsALoader { is_ours: false });
         }
-        let info = match (
+        let adopted = match (
             first == ICD2_TAG,
             word(slot::clUnloadCompiler) == Some(ICD2_TAG),
         ) {
-            (true, true) => self.adopt(handle)?[slot::clGetPlatformInfo],
-            (false, false) => route::sound_target(
-                word(slot::clGetPlatformInfo).unwrap_or(0),
-                slot::clGetPlatformInfo,
-                Some(&self.library),
-            ),
+            (true, true) => Some(self.adopt(handle)?),
+            (false, false) => None,
             _ => return Err(Failure::AbiMismatch(AbiFlaw::HalfTag)),
         };
+        let function = |slot| {
+            adopted.map_or_else(
+                || route::sound_target(word(slot).unwrap_or(0), slot, Some(&self.library)),
+                |ours| ours[slot],
+            )
+        };
         // Khronos's loader takes this function from the table, and ocl-icd by its name.
-        let in_table =
-            Some(info).filter(|&info| info != entry::missing_address(slot::clGetPlatformInfo));
-        let info = in_table
+        let get_info = Some(function(slot::clGetPlatformInfo))
+            .filter(|&info| info != entry::missing_address(slot::clGetPlatformInfo))
             .or_else(|| self.function(c"clGetPlatformInfo"))
             .ok_or_else(|| lacks(c"clGetPlatformInfo"))?;
-        let text = |name| {
-            handle
-                .info_from(info, name)
-                .map(|bytes| Text::until_nul(&bytes))
+        let mut offered = Offered {
+            handle,
+            table,
+            suffix: Text::default(),
+            get_info,
+            get_devices: function(slot::clGetDeviceIDs),
         };
+        let text = |name| offered.info(name).map(|bytes| Text::until_nul(&bytes));
         if !options.assume_icd {
             let extensions = match text(codes::PLATFORM_EXTENSIONS) {
                 Err(absurd @ QueryError::Absurd(_)) => {
@@ -166,17 +193,13 @@ impl Driver {
                 }));
             }
         }
-        let suffix = match text(codes::PLATFORM_ICD_SUFFIX) {
+        offered.suffix = match text(codes::PLATFORM_ICD_SUFFIX) {
             Err(absurd @ QueryError::Absurd(_)) => {
                 return Err(bad_answer("extension suffix", absurd));
             }
             answer => answer.unwrap_or_default(),
         };
-        Ok(Offered {
-            handle,
-            table,
-            suffix,
-        })
+        Ok(offered)
     }
 
     /// Builds an ICD 2 platform's table, and hands it to the driver for all of its objects.

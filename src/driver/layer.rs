@@ -11,7 +11,7 @@ use crate::api::route;
 use crate::api::types::{Ptr, SLOTS, Table};
 use crate::report::{AbiFlaw, Failure, Lack};
 use crate::sys::library::Library;
-use crate::sys::{memory, objects};
+use crate::sys::memory;
 
 type GetInfo = unsafe extern "C" fn(u32, usize, &mut u32, Ptr) -> i32;
 type Init = unsafe extern "C" fn(u32, &'static Table, &mut u32, &mut usize) -> i32;
@@ -75,9 +75,9 @@ pub fn start(library: &Library, below: &'static Table, legacy: bool) -> Result<L
             .then(|| memory::read_word(own + slot * size_of::<usize>()))
             .flatten();
         // Many layers start from a copy of the table below.
-        let intercepts = found.filter(|&found| found != below[slot] && objects::is_code(found));
+        let intercepts = found.filter(|&found| found != 0 && found != below[slot]);
         intercepts
-            .and_then(|found| route::unbind(found, Some(library)))
+            .and_then(|found| route::usable(found, Some(library)))
             .unwrap_or(below[slot])
     });
     // A layer that knows only clInitLayer cleans up after itself.

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::chain::Link;
 use crate::api::codes::{self, Code};
-use crate::api::query::QueryError;
-use crate::api::types::{Platform, Table};
+use crate::api::query::{self, QueryError};
+use crate::api::types::Table;
 use crate::config::{DevicePattern, LoadOptions};
 use crate::explain::link::Linker;
 use crate::report::*;
@@ -21,7 +21,7 @@ use crate::sys::library::Library;
 use crate::sys::signals::Handlers;
 use crate::text::Text;
 
-pub use handshake::Driver;
+pub use handshake::{Driver, Offered};
 
 /// A driver or layer that is to be loaded.
 #[derive(Clone, Debug, Hash, PartialEq, Serialize, Deserialize)]
@@ -59,7 +59,8 @@ impl Loader {
         }
     }
 
-    /// Loads a driver, telling `enter` of each stage. `is_vetted` vouches for the file.
+    /// Loads a driver, telling `enter` of each stage. `is_vetted` says that the helper has loaded
+    /// it, which makes some checks needless.
     pub fn driver(
         &mut self,
         subject: &Subject,
@@ -67,10 +68,10 @@ impl Loader {
         devices: Devices,
         enter: &dyn Fn(Stage),
     ) -> (Outcome, Option<Driver>) {
-        self.timed(|loader, outcome| {
+        self.timed(is_vetted, |loader, outcome| {
             let library = loader.open(subject, is_vetted, outcome, enter)?;
             enter(Stage::PlatformQuery);
-            let (mut driver, mut refused) = Driver::meet(library, loader.options)?;
+            let (mut driver, mut refused) = Driver::meet(library, loader.options, is_vetted)?;
             // Thin libraries over one driver give the same platforms.
             driver.platforms.retain(|platform| {
                 loader
@@ -82,7 +83,7 @@ impl Loader {
                 enter(Stage::DeviceQuery);
             }
             driver.platforms.retain(|platform| {
-                let facts = describe(platform.handle, devices, &[]);
+                let facts = describe(platform, devices, &[]);
                 facts
                     .map(|facts| outcome.platforms.push(facts))
                     .map_err(|failure| refused.push(failure))
@@ -108,7 +109,7 @@ impl Loader {
         below: &'static Table,
         enter: &dyn Fn(Stage),
     ) -> (Outcome, Option<Link>) {
-        self.timed(|loader, outcome| {
+        self.timed(false, |loader, outcome| {
             let library = loader.open(subject, false, outcome, enter)?;
             enter(Stage::LayerStart);
             layer::start(&library, below, loader.options.legacy_layers)
@@ -117,14 +118,17 @@ impl Loader {
 
     fn timed<T>(
         &mut self,
+        is_vetted: bool,
         load: impl FnOnce(&mut Loader, &mut Outcome) -> Result<T, Failure>,
     ) -> (Outcome, Option<T>) {
-        let (started, handlers) = (Instant::now(), Handlers::current());
+        let (started, handlers) = (Instant::now(), (!is_vetted).then(Handlers::current));
         let mut outcome = Outcome::default();
         let loaded = load(self, &mut outcome)
             .map_err(|failure| outcome.failure = Some(failure))
             .ok();
-        let replaced = handlers.replaced();
+        let replaced = handlers
+            .map(|handlers| handlers.replaced())
+            .unwrap_or_default();
         outcome
             .notes
             .extend((!replaced.is_empty()).then_some(Note::ReplacedHandlers(replaced)));
@@ -169,7 +173,7 @@ impl Loader {
 
 /// Asks a platform about itself. Devices that none of `wanted` matches are marked hidden.
 pub fn describe(
-    platform: Platform,
+    platform: &Offered,
     devices: Devices,
     wanted: &[DevicePattern],
 ) -> Result<PlatformFacts, Failure> {
@@ -181,8 +185,8 @@ pub fn describe(
         list => Ok(list.unwrap_or_default()),
     };
     let mut facts = PlatformFacts {
-        name: platform.text(codes::PLATFORM_NAME),
-        version: platform.text(codes::PLATFORM_VERSION),
+        name: query::text(platform.info(codes::PLATFORM_NAME)),
+        version: query::text(platform.info(codes::PLATFORM_VERSION)),
         ..PlatformFacts::default()
     };
     if devices == Devices::Later {

@@ -116,7 +116,7 @@ pub fn answers(driver: Option<&Driver>) -> Option<Vec<Answers>> {
     let each = platforms.map(|platform| {
         let names = (codes::PLATFORM_PROFILE..=codes::PLATFORM_EXTENSIONS_WITH_VERSION)
             .chain([codes::PLATFORM_ICD_SUFFIX]);
-        let info = names.filter_map(|name| match platform.handle.info(name) {
+        let info = names.filter_map(|name| match platform.info(name) {
             Ok(bytes) => Some((name, Ok(bytes))),
             Err(QueryError::Failed(code)) => Some((name, Err(code))),
             Err(QueryError::Absurd(_)) => None,
@@ -129,13 +129,11 @@ pub fn answers(driver: Option<&Driver>) -> Option<Vec<Answers>> {
             codes::DEVICE_TYPE_ACCELERATOR,
             codes::DEVICE_TYPE_CUSTOM,
         ];
-        let devices = kinds
-            .into_iter()
-            .map(|kind| match platform.handle.devices(kind) {
-                Ok(devices) if devices.is_empty() => Some((kind, Code(codes::SUCCESS))),
-                Err(QueryError::Failed(code)) => Some((kind, code)),
-                _ => None,
-            });
+        let devices = kinds.into_iter().map(|kind| match platform.devices(kind) {
+            Ok(devices) if devices.is_empty() => Some((kind, Code(codes::SUCCESS))),
+            Err(QueryError::Failed(code)) => Some((kind, code)),
+            _ => None,
+        });
         Some(Answers {
             suffix: platform.suffix.clone(),
             info: info.collect(),

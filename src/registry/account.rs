@@ -96,7 +96,7 @@ impl Account {
             for (outcome, driver) in outcomes.iter_mut().zip(&self.drivers) {
                 if let (Some(outcome), Some(driver)) = (outcome, driver) {
                     let described = driver.platforms.iter().flat_map(|platform| {
-                        driver::describe(platform.handle, Devices::Describe, &self.config.devices)
+                        driver::describe(platform, Devices::Describe, &self.config.devices)
                     });
                     outcome.platforms = described.collect();
                 }

@@ -84,11 +84,7 @@ pub fn starting_devices<T>(listed: Option<&Listed>, call: impl FnOnce() -> T) ->
     drop(mark);
     if let Source::Loaded(driver) = listed.source {
         account.learn_devices(listed.subject, driver, || {
-            listed
-                .handle
-                .devices(codes::DEVICE_TYPE_ALL)
-                .unwrap_or_default()
-                .is_empty()
+            listed.devices(codes::DEVICE_TYPE_ALL).is_empty()
         });
     }
     result

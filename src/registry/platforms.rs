@@ -7,7 +7,7 @@ use super::sleeper::Sleeper;
 use crate::api::codes::{self, Code};
 use crate::api::types::{Device, Platform};
 use crate::config::DevicePattern;
-use crate::driver::Driver;
+use crate::driver::{Driver, Offered};
 use crate::report::Rank;
 use crate::text::Text;
 
@@ -52,8 +52,8 @@ impl Platforms {
     pub fn find(&self, handle: Platform) -> Option<&Listed> {
         let is_woken = |listed: &&Listed| {
             listed
-                .driver()
-                .is_some_and(|driver| listed.handle_in(driver) == Some(handle))
+                .offered()
+                .is_some_and(|offered| offered.handle == handle)
         };
         self.listed
             .iter()
@@ -111,8 +111,16 @@ impl Listed {
         }
     }
 
-    fn handle_in(&self, driver: &Driver) -> Option<Platform> {
-        Some(driver.platforms.get(self.position)?.handle)
+    /// The driver's platform, if that is loaded.
+    pub(super) fn offered(&self) -> Option<&'static Offered> {
+        self.driver()?.platforms.get(self.position)
+    }
+
+    /// The driver's devices of a type; none if it is not loaded.
+    pub(super) fn devices(&self, kind: u64) -> Vec<Device> {
+        self.offered()
+            .and_then(|offered| offered.devices(kind).ok())
+            .unwrap_or_default()
     }
 
     fn suffix(&self) -> &'static Text {
@@ -124,19 +132,13 @@ impl Listed {
 
     /// The driver's own handle. This loads an idle driver.
     pub fn real(&self) -> Option<Platform> {
-        self.handle_in(self.wake()?)
+        self.wake()?;
+        Some(self.offered()?.handle)
     }
 
     fn sleeper(&self) -> Option<&'static Sleeper> {
         match self.source {
-            Source::Idle(sleeper)
-                if self
-                    .driver()
-                    .and_then(|driver| self.handle_in(driver))
-                    .is_none() =>
-            {
-                Some(sleeper)
-            }
+            Source::Idle(sleeper) if self.offered().is_none() => Some(sleeper),
             _ => None,
         }
     }
@@ -160,10 +162,7 @@ impl Listed {
     }
 
     pub(super) fn select(&mut self, patterns: &[DevicePattern]) {
-        let devices = self
-            .driver()
-            .and_then(|_| self.handle.devices(codes::DEVICE_TYPE_ALL).ok())
-            .unwrap_or_default();
+        let devices = self.devices(codes::DEVICE_TYPE_ALL);
         let typed = devices.into_iter().map(|device| (device, device.kind()));
         let is_wanted =
             |&(device, kind): &(Device, u64)| DevicePattern::admit(patterns, kind, &device.name());
@@ -188,10 +187,7 @@ impl Listed {
         // The driver's default device if it is selected, else the first that is.
         let default = (kind != codes::DEVICE_TYPE_ALL && kind & codes::DEVICE_TYPE_DEFAULT != 0)
             .then(|| {
-                let drivers = self
-                    .handle
-                    .devices(codes::DEVICE_TYPE_DEFAULT)
-                    .unwrap_or_default();
+                let drivers = self.devices(codes::DEVICE_TYPE_DEFAULT);
                 selection
                     .iter()
                     .find(|(device, _)| drivers.contains(device))

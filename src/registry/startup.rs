@@ -229,7 +229,8 @@ impl Startup {
         self.announce(index);
         let config = &self.account.config;
         let expected = self.expected(index);
-        let is_vetted = expected.is_some_and(|expected| expected.file.is_some());
+        let is_vetted =
+            expected.is_some_and(|expected| expected.failure.is_none() || expected.is_empty());
         let is_suspect = expected
             .is_some_and(|expected| matches!(expected.failure, Some(Failure::AbiMismatch(_))));
         let devices = match must_sort || is_suspect || !config.devices.is_empty() {
@@ -271,12 +272,14 @@ impl Startup {
                 .iter()
                 .any(|platform| platform.rank.is_none());
             let replaced = |note: &Note| matches!(note, Note::ReplacedHandlers(_));
-            if is_early && expected.notes.iter().any(replaced) {
-                outcome.notes.retain(|note| !replaced(note));
-            }
+            let has_looked = outcome.file.is_none()
+                || outcome
+                    .notes
+                    .iter()
+                    .any(|note| replaced(note) || matches!(note, Note::Idle));
             let is_unseen = |note: &&Note| {
                 matches!(note, Note::FailsAtExit(_) | Note::LoadedBefore(_))
-                    || (is_early && replaced(note))
+                    || (replaced(note) && !has_looked)
             };
             outcome
                 .notes
@@ -322,10 +325,9 @@ impl Startup {
                 continue;
             };
             GATE.loading(&discovery.subjects[subject].library);
-            if platform.driver().is_some()
-                && ((must_sort && facts.rank.is_none()) || !config.devices.is_empty())
-            {
-                *facts = driver::describe(platform.handle, detail, &config.devices)
+            let is_wanted = (must_sort && facts.rank.is_none()) || !config.devices.is_empty();
+            if let Some(offered) = platform.offered().filter(|_| is_wanted) {
+                *facts = driver::describe(offered, detail, &config.devices)
                     .unwrap_or_else(|_| facts.clone());
             }
             *platform.devices_started.get_mut() =

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::ptr::null_mut;
 
 use libloading::os::unix;
@@ -13,7 +14,7 @@ use crate::text::Text;
 #[derive(Clone, Debug)]
 pub struct Library {
     handle: usize,
-    base: usize,
+    code: Vec<Range<usize>>,
     pub path: Text,
 }
 
@@ -39,7 +40,7 @@ impl Library {
         };
         Ok(Library {
             handle: handle as usize,
-            base,
+            code: objects::code_of(base),
             path: path.unwrap_or_default(),
         })
     }
@@ -59,8 +60,13 @@ impl Library {
         look_up(self.handle as *mut c_void, name, None)
     }
 
-    pub fn contains(&self, address: usize) -> bool {
-        objects::containing(address).is_some_and(|object| object.base == self.base)
+    pub fn has_code_at(&self, address: usize) -> bool {
+        self.code.iter().any(|segment| segment.contains(&address))
+    }
+
+    /// Whether it is this loader.
+    pub fn is_ours(&self) -> bool {
+        self.has_code_at(objects::own_address())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The objects that the dynamic linker has loaded into this process.
 
 use std::ffi::{CStr, c_int, c_void};
+use std::ops::Range;
 
 use libc::dl_phdr_info;
 
@@ -61,12 +62,20 @@ fn find<T>(mut look: impl FnMut(&dl_phdr_info) -> Option<T>) -> Option<T> {
     found
 }
 
+#[cfg(target_pointer_width = "64")]
+type Header = libc::Elf64_Phdr;
+#[cfg(target_pointer_width = "32")]
+type Header = libc::Elf32_Phdr;
+
+fn headers(info: &dl_phdr_info) -> &[Header] {
+    // SAFETY: the linker gives the address and number of the object's program headers.
+    unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) }
+}
+
 /// The flags of the object's segment that holds `address`.
 fn segment_flags(info: &dl_phdr_info, address: usize) -> Option<u32> {
-    // SAFETY: the linker gives the address and number of the object's program headers.
-    let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
     let offset = address.wrapping_sub(info.dlpi_addr as usize);
-    let mut segments = headers
+    let mut segments = headers(info)
         .iter()
         .filter(|header| header.p_type == libc::PT_LOAD);
     let segment = segments
@@ -74,28 +83,41 @@ fn segment_flags(info: &dl_phdr_info, address: usize) -> Option<u32> {
     segment.map(|segment| segment.p_flags)
 }
 
-/// The loaded objects in load order, less the first `skipped`, and less the kernel's vDSO.
-pub fn loaded_after(skipped: usize) -> Vec<Object> {
-    let (mut objects, mut index) = (Vec::new(), 0);
+/// The loaded objects in load order, less the kernel's vDSO.
+pub fn loaded() -> Vec<Object> {
+    let mut objects = Vec::new();
     find(|info| {
         let name = name(info).to_bytes();
         if !name.starts_with(b"linux-") || name.contains(&b'/') {
-            if index >= skipped {
-                objects.push(Object::from(info));
-            }
-            index += 1;
+            objects.push(Object::from(info));
         }
         None::<()>
     });
     objects
 }
 
-pub fn loaded() -> Vec<Object> {
-    loaded_after(0)
-}
-
 pub fn containing(address: usize) -> Option<Object> {
     find(|info| segment_flags(info, address).map(|_| Object::from(info)))
+}
+
+/// The executable segments of the object with this base.
+pub fn code_of(base: usize) -> Vec<Range<usize>> {
+    let code = find(|info| {
+        let headers = (info.dlpi_addr as usize == base)
+            .then(|| headers(info))?
+            .iter();
+        let executable = headers
+            .filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_X != 0);
+        Some(
+            executable
+                .map(|header| {
+                    let start = base.wrapping_add(header.p_vaddr as usize);
+                    start..start.wrapping_add(header.p_memsz as usize)
+                })
+                .collect(),
+        )
+    });
+    code.unwrap_or_default()
 }
 
 pub fn is_code(address: usize) -> bool {
@@ -107,7 +129,7 @@ pub fn is_code(address: usize) -> bool {
         )
 }
 
-fn own_address() -> usize {
+pub(super) fn own_address() -> usize {
     own_address as *const () as usize
 }
 

@@ -54,8 +54,10 @@ static cl_int init(const char *how, cl_uint slots, const union table *next, cl_u
                    const union table **table_ret) {
     journal(how);
     run_stage("init");
+#ifndef LAYER_SILENT /* It is timed under older loaders too. */
     if (slots < SLOTS)
         return CL_INVALID_VALUE;
+#endif
     if (number("error", 0))
         return number("error", 0);
     target = next;

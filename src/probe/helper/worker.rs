@@ -74,7 +74,7 @@ pub fn run(request: &Request, task: &Task, journal: &Journal, program_mask: Opti
         Task::Exercise(at) => {
             fault::catch(last_word);
             let platform =
-                load(at.subject).and_then(|driver| Some(driver.platforms.get(at.platform)?.handle));
+                load(at.subject).and_then(|driver| driver.platforms.get(at.platform).cloned());
             let device = platform.and_then(|platform| {
                 platform
                     .devices(codes::DEVICE_TYPE_ALL)
@@ -125,7 +125,7 @@ fn load_all(loader: &mut Loader, request: &Request, order: &[usize]) {
         driver
             .platforms
             .iter()
-            .for_each(|platform| _ = platform.handle.devices(codes::DEVICE_TYPE_ALL));
+            .for_each(|platform| _ = platform.devices(codes::DEVICE_TYPE_ALL));
     }
     registry::publish_for_layers(drivers);
     let mut below = chain::foot(false);
