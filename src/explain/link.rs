@@ -111,6 +111,7 @@ impl Linker {
                     .extend(Some(version).filter(|version| !known.versions.contains(version)));
             }
         }
+        missing.iter_mut().for_each(|known| known.versions.sort_unstable());
         missing
     }
 

@@ -79,7 +79,8 @@ pub struct Verdict {
     /// What happened in the helper. Without a veto, the real load decides.
     pub outcome: Outcome,
     pub veto: Option<Veto>,
-    pub variables: Vec<Text>,
+    /// Those that it read; `None` if that could not be heard.
+    pub variables: Option<Vec<Text>>,
     /// It has no device, but can never be left unloaded.
     pub restless: bool,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::idle;
 use super::inputs::{Inputs, Stamp, digest};
-use super::protocol::{Answer, Job, Plan, Request};
+use super::protocol::{Answer, Job, Plan, Request, Verdict};
 use super::session::{self, Stopwatch, Venue};
 use super::store::{Claim, Kind, Store};
 use crate::config::{self, Config, LoadOptions};
@@ -331,11 +331,15 @@ impl Prober {
         if !died && !self.is_in_doubt(base) {
             return None;
         }
-        let contested = (0..self.subjects.len()).filter(|&index| {
-            !base.verdicts[index]
+        // Drivers that clash corrupt memory, so a fork may survive what the program then does not.
+        let is_settled = |verdict: &Verdict| {
+            let is_clash = matches!(verdict.outcome.failure, Some(Failure::Clash { .. }));
+            verdict
                 .crash()
-                .is_some_and(|crash| crash.is_hang())
-        });
+                .is_some_and(|crash| crash.is_hang() || (died && is_clash))
+        };
+        let contested =
+            (0..self.subjects.len()).filter(|&index| !is_settled(&base.verdicts[index]));
         let mut request = self.request(Job::Arbitrate(contested.collect()));
         let slowest = base
             .verdicts
@@ -418,7 +422,7 @@ impl Prober {
     }
 
     /// Whether a hang was taken on trust in this launch.
-    pub fn is_remembered(&self, verdict: &super::protocol::Verdict) -> bool {
+    pub fn is_remembered(&self, verdict: &Verdict) -> bool {
         verdict.is_remembered(self.limit, process::uptime())
     }
 }
@@ -451,9 +455,8 @@ fn slim(mut plan: Plan) -> Plan {
 }
 
 /// The variables that a verdict's driver read, with the values that they have here.
-pub fn variables(names: &[Text]) -> Vec<crate::report::Variable> {
-    names
-        .iter()
+pub fn variables(names: Option<&[Text]>) -> Vec<crate::report::Variable> {
+ names.into_iter().flatten()
         .map(|name| crate::report::Variable {
             name: name.clone(),
             value: config::variable(name),

@@ -285,7 +285,7 @@ impl Startup {
                 .notes
                 .extend(expected.notes.iter().filter(is_unseen).cloned());
             if outcome.is_empty() || (is_early && expected.is_empty()) {
-                outcome.activity.variables = vet::variables(variables);
+                outcome.activity.variables = vet::variables(variables.as_deref());
             }
         }
         self.account.outcomes[index] = Some(outcome);

@@ -1,7 +1,7 @@
 /* An OpenCL driver that can be healthy or broken in many ways. Build it with script.c,
  * -D_GNU_SOURCE and -fvisibility=hidden.
  *
- * Stages of its script: load, platforms, devices, exit.
+ * Stages of its script: load, platforms, devices, link, exit.
  *
  * Settings:
  *   name, suffix, extensions, version   what its platforms report
@@ -12,6 +12,8 @@
  *   hole NAME, data NAME, loop NAME     that slot is empty, not code, or the loader's export
  *   slots N          the table ends after N slots, at an unreadable page
  *   second-table 1   objects have a sound table of their own, whatever ails the platform's
+ *   compiler 1       it pretends to build the doctor's kernel and run it
+ *   link-error CODE, log TEXT, off-by N   how that goes wrong
  *   flaw F           the first platform has null-platform, null-table, half-tag or huge-strings
  *
  * Switches, for what must show in the ELF file:
@@ -106,6 +108,8 @@ static cl_int device_info(cl_device_id device, cl_device_info what, size_t size,
     switch (what) {
     case CL_DEVICE_NAME: return answer_text(device->name, size, out, size_ret);
     case CL_DEVICE_TYPE: return answer(&device->type, sizeof device->type, size, out, size_ret);
+    case CL_DEVICE_COMPILER_AVAILABLE:
+    case CL_DEVICE_LINKER_AVAILABLE: return answer(&(cl_bool){number("compiler", 0)}, sizeof(cl_bool), size, out, size_ret);
     case CL_DEVICE_PLATFORM: return answer(&device->platform, sizeof device->platform, size, out, size_ret);
     default: return CL_INVALID_VALUE;
     }
@@ -195,9 +199,46 @@ static const union table *cut_at_unreadable_page(size_t slots) {
     return memcpy(pages + page - bytes, &functions, bytes);
 }
 
+/* With a compiler, the first platform doubles as every object. */
+static void *create(void) { return platforms; }
+
+static void *link_program(void *context, cl_uint count, void *devices, void *options, cl_uint inputs, void *programs,
+                          void *notify, void *data, cl_int *error) {
+    run_stage("link");
+    *error = number("link-error", 0);
+    return platforms;
+}
+
+static cl_int program_info(cl_program program, cl_program_info what, size_t size, void *out, size_t *size_ret) {
+    return context_info(platforms, CL_CONTEXT_DEVICES, size, out, size_ret);
+}
+
+static cl_int build_info(cl_program program, cl_device_id device, cl_uint what, size_t size, void *out, size_t *size_ret) {
+    return answer_text(setting("log", ""), size, out, size_ret);
+}
+
+static cl_int read_squares(void *queue, void *buffer, cl_bool blocking, size_t offset, size_t size, cl_uint *out) {
+    for (cl_uint i = 0; i < size / sizeof *out; i++)
+        out[i] = i * i + 1 + number("off-by", 0);
+    return CL_SUCCESS;
+}
+
+static const union table compiler = {.named = {
+    .clCreateContext = (void *)create,
+    .clCreateCommandQueue = (void *)create,
+    .clCreateProgramWithSource = (void *)create,
+    .clCreateKernel = (void *)create,
+    .clCreateBuffer = (void *)create,
+    .clLinkProgram = (void *)link_program,
+    .clGetProgramInfo = program_info,
+    .clGetProgramBuildInfo = build_info,
+    .clEnqueueReadBuffer = (void *)read_squares,
+}};
+
 static const union table *build_table(void) {
     for (size_t i = 0; i < LENGTH(rows); i++) {
         void *function = second_table.slots[rows[i].slot] = rows[i].function;
+        if (number("compiler", 0) && compiler.slots[rows[i].slot]) function = compiler.slots[rows[i].slot];
         if (listed("hole", rows[i].name)) function = NULL;
         if (listed("data", rows[i].name)) function = &echo;
         if (listed("loop", rows[i].name)) function = dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), rows[i].name);

@@ -166,6 +166,25 @@ static void compute(void) {
     }
 }
 
+static void built(cl_program program, void *data) { fprintf(out, "notified %s\n", (char *)data); }
+
+/* Builds, compiles and links programs that cannot be, on the default device. */
+static void misbuild(void) {
+    const char *sources[] = {"kernel void k(void) { undeclared_name; }",
+                             "int absent_function(void); kernel void k(global int *v) { *v = absent_function(); }"};
+    cl_context context = CL(CreateContextFromType)(NULL, CL_DEVICE_TYPE_ALL, NULL, NULL, NULL);
+    cl_program programs[4];
+    for (int i = 0; i < 4; i++)
+        programs[i] = CL(CreateProgramWithSource)(context, 1, &sources[i / 3], NULL, NULL);
+    fprintf(out, "build %d\n", CL(BuildProgram)(programs[0], 0, NULL, NULL, NULL, NULL));
+    fprintf(out, "build %d\n", CL(BuildProgram)(programs[1], 0, NULL, NULL, built, "with-its-data"));
+    for (int i = 2; i < 4; i++)
+        fprintf(out, "compile %d\n", CL(CompileProgram)(programs[i], 0, NULL, NULL, 0, NULL, NULL, NULL, NULL));
+    cl_int status;
+    CL(LinkProgram)(context, 0, NULL, NULL, 1, &programs[3], NULL, NULL, &status);
+    fprintf(out, "link %d\n", status);
+}
+
 static pthread_barrier_t start_line;
 
 static void *racer(void *unused) {
@@ -205,6 +224,7 @@ static void run(const char *step) {
     else if (IS(step, "loader-info")) loader_info();
     else if (IS(step, "report")) report();
     else if (IS(step, "compute")) compute();
+    else if (IS(step, "misbuild")) misbuild();
     else if (IS(step, "race")) race(atoi(NEXT));
     else if (IS(step, "which")) which();
     else if (IS(step, "open")) { if (!(loader = dlopen(NEXT, RTLD_NOW))) fail(dlerror()); }

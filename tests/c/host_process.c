@@ -169,6 +169,7 @@ int process_step(const char *step) {
     else if (IS(step, "children")) print_children();
     else if (IS(step, "mapped")) print_mapped(NEXT);
     else if (IS(step, "secure")) fprintf(out, "secure %lu\n", getauxval(AT_SECURE));
+    else if (IS(step, "abort")) limit(RLIMIT_CORE, 0), abort();
     else if (IS(step, "chdir")) { if (chdir(NEXT)) fail("chdir"); }
     else if (IS(step, "putenv")) putenv(NEXT);
     else if (IS(step, "load-globally")) { if (!dlopen(NEXT, RTLD_NOW | RTLD_GLOBAL)) fail(dlerror()); }

@@ -21,7 +21,7 @@ use clap_complete::Shell;
 #[command(
     name = "ocl-loader",
     version,
-    after_long_help = "The library's variables are described in libOpenCL(7)."
+    after_long_help = "The library's variables are described in ocl-loader(7)."
 )]
 struct Arguments {
     #[command(subcommand)]

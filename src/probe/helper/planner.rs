@@ -401,6 +401,7 @@ impl Planner {
                         hangs: 0,
                         at: process::uptime(),
                     }),
+                    variables: Some(Vec::new()),
                     ..Verdict::default()
                 },
             };

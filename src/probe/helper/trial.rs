@@ -117,18 +117,10 @@ impl Trial {
             .is_some_and(|(_, crash)| crash.is_hang())
     }
 
-    /// The variables that a subject may depend on: without the hooks, all of them.
-    pub fn variables(&self, index: usize) -> Vec<Text> {
-        if self.deaf {
-            return crate::config::environment()
-                .into_iter()
-                .map(|(name, _)| name)
-                .collect();
-        }
-        self.runs
-            .get(&index)
-            .map(|run| run.variables.iter().cloned().collect())
-            .unwrap_or_default()
+    /// The variables that a subject read, if the hooks worked.
+    pub fn variables(&self, index: usize) -> Option<Vec<Text>> {
+        let names = self.runs.get(&index).into_iter().flat_map(|run| &run.variables);
+        (!self.deaf).then(|| names.cloned().collect())
     }
 
     /// The result of a `Task::Watch`.
@@ -141,11 +133,7 @@ impl Trial {
         seen.subject = subject;
         seen.outcome = self.outcome(subject).cloned().unwrap_or_default();
         seen.platforms = self.answers.clone().unwrap_or_default();
-        seen.activity.variables = if self.deaf {
-            Vec::new()
-        } else {
-            vet::variables(&self.variables(subject))
-        };
+        seen.activity.variables = vet::variables(self.variables(subject).as_deref());
         let looked_up = self
             .symbols
             .iter()

@@ -3,7 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, Metadata};
+use std::io::ErrorKind;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
 
 use super::trial::Event;
 use super::worker;
@@ -57,6 +59,7 @@ fn is_toolchain_hook(name: &Text) -> bool {
 struct Watcher {
     stamps: BTreeMap<(Text, Depth), Stamp>,
     attempts: Vec<Attempt>,
+    tried: HashSet<(Text, i32)>,
     /// File names of the libraries that were opened, and of those that were only looked for.
     libraries: HashSet<Text>,
     sought: Vec<Text>,
@@ -104,13 +107,14 @@ impl Watcher {
         let is_library =
             name.0.ends_with(b".so") || (name.contains(".so.") && !name.starts_with("ld.so."));
         let depth = self.judge(&path, action, errno, found.as_ref());
-        if self.stamps.len() >= MOST_INPUTS {
+        if self.tried.len() >= MOST_INPUTS {
             return self.doubt("it tried too many files".to_owned());
         }
-        let is_new = !self.stamps.contains_key(&(path.clone(), depth));
-        self.stamps
-            .entry((path.clone(), depth))
-            .or_insert_with(|| Stamp::new(path.clone(), depth));
+        let is_new = self.tried.insert((path.clone(), errno));
+        // Nothing can appear below a directory that is absent, so one stamp serves for all there.
+        let is_absent = |path: &&Path| errno == libc::ENOENT && !path.as_os_str().is_empty() && path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        let watched = path.path().ancestors().take_while(is_absent).last().map_or_else(|| path.clone(), Text::from);
+        self.stamps.entry((watched.clone(), depth)).or_insert_with(|| Stamp::new(watched, depth));
         let is_device = path.starts_with("/dev/") || found.as_ref().is_some_and(is_device);
         // The linker asks after each directory in which it did not find a library.
         let is_linkers = action == Action::Inspect

@@ -122,6 +122,14 @@ impl Build {
         Self::library(&["dependency.c"])
     }
 
+    /// A library that defines and refers to these symbols, and does nothing.
+    pub fn symbols(defined: &[&str], needed: &[&str]) -> Self {
+        let defined = defined.iter().map(|name| format!("DEFINES({name})"));
+        let needed = needed.iter().map(|name| format!("NEEDS({name})"));
+        let symbols: String = defined.chain(needed).collect();
+        Self::library(&["symbols.c"]).define(&format!("SYMBOLS={symbols}"))
+    }
+
     /// Defines a macro for the first source.
     pub fn define(mut self, definition: &str) -> Self {
         self.defines.push(format!("-D{definition}"));

@@ -1,5 +1,6 @@
 //! A scene is a small private machine: a copy of the loader, drivers, manifests and a cache.
 
+mod command;
 mod compile;
 mod fake;
 mod journal;
