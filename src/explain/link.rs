@@ -111,7 +111,9 @@ impl Linker {
                     .extend(Some(version).filter(|version| !known.versions.contains(version)));
             }
         }
-        missing.iter_mut().for_each(|known| known.versions.sort_unstable());
+        missing
+            .iter_mut()
+            .for_each(|known| known.versions.sort_unstable());
         missing
     }
 

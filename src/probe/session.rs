@@ -93,8 +93,15 @@ pub fn ask(venue: Venue, request: &Request, waiting: &dyn Fn(usize)) -> Result<A
         return Err("the helper's answer makes no sense".into());
     }
     // A driver that could not be heard may have read any of them.
-    let all: Vec<_> = config::environment().into_iter().map(|(name, _)| name).collect();
-    let read = answer.plan.verdicts.iter().flat_map(|verdict| verdict.variables.as_ref().unwrap_or(&all));
+    let all: Vec<_> = config::environment()
+        .into_iter()
+        .map(|(name, _)| name)
+        .collect();
+    let read = answer
+        .plan
+        .verdicts
+        .iter()
+        .flat_map(|verdict| verdict.variables.as_ref().unwrap_or(&all));
     answer.plan.inputs.set_variables(read);
     for seen in &mut answer.observations {
         seen.inputs.set_variables(

@@ -456,7 +456,9 @@ fn slim(mut plan: Plan) -> Plan {
 
 /// The variables that a verdict's driver read, with the values that they have here.
 pub fn variables(names: Option<&[Text]>) -> Vec<crate::report::Variable> {
- names.into_iter().flatten()
+    names
+        .into_iter()
+        .flatten()
         .map(|name| crate::report::Variable {
             name: name.clone(),
             value: config::variable(name),

@@ -199,9 +199,7 @@ fn real_drivers_on_a_healthy_machine_fit_one_screen_with_no_false_alarm() {
 fn real_drivers_that_cannot_build_show_their_log() {
     let scene = Scene::new();
     scene.manifest("vendors/pocl.icd", system_manifest("pocl.icd"));
-    let launch = scene
-        .doctor("")
-        .env("POCL_EXTRA_BUILD_FLAGS", "-Dsquare=1");
+    let launch = scene.doctor("").env("POCL_EXTRA_BUILD_FLAGS", "-Dsquare=1");
     launch
         .exits(1)
         .says(&["failed at the build step with CL_BUILD_PROGRAM_FAILURE"])

@@ -100,10 +100,7 @@ fn a_kernel_module_that_differs_from_its_library_is_named_with_both_versions() {
 #[test]
 fn every_loader_on_the_search_path_is_listed_with_the_winner() {
     let scene = Scene::with([Fake::driver("cpu")]);
-    scene.shared(
-        "cuda/libOpenCL.so.1",
-        Build::symbols(&[], &[]),
-    );
+    scene.shared("cuda/libOpenCL.so.1", Build::symbols(&[], &[]));
     let path = format!("{}:{}", scene.text("cuda"), scene.text("lib"));
     scene
         .doctor("")

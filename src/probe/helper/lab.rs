@@ -313,7 +313,7 @@ impl Worker {
     /// Keeps the end of the output. One read is enough for a pipe, and a flood cannot hold us here.
     fn read_output(&mut self) {
         // Not on the stack, which in a fork of the program may be a small one.
- let mut buffer = vec![0; 64 << 10];
+        let mut buffer = vec![0; 64 << 10];
         match self.pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
             Some(Ok(0)) => self.pipe = None,
             Some(Ok(length)) => self

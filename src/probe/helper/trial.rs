@@ -119,7 +119,11 @@ impl Trial {
 
     /// The variables that a subject read, if the hooks worked.
     pub fn variables(&self, index: usize) -> Option<Vec<Text>> {
-        let names = self.runs.get(&index).into_iter().flat_map(|run| &run.variables);
+        let names = self
+            .runs
+            .get(&index)
+            .into_iter()
+            .flat_map(|run| &run.variables);
         (!self.deaf).then(|| names.cloned().collect())
     }
 

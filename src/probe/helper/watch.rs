@@ -112,9 +112,22 @@ impl Watcher {
         }
         let is_new = self.tried.insert((path.clone(), errno));
         // Nothing can appear below a directory that is absent, so one stamp serves for all there.
-        let is_absent = |path: &&Path| errno == libc::ENOENT && !path.as_os_str().is_empty() && path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
-        let watched = path.path().ancestors().take_while(is_absent).last().map_or_else(|| path.clone(), Text::from);
-        self.stamps.entry((watched.clone(), depth)).or_insert_with(|| Stamp::new(watched, depth));
+        let is_absent = |path: &&Path| {
+            errno == libc::ENOENT
+                && !path.as_os_str().is_empty()
+                && path
+                    .symlink_metadata()
+                    .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        };
+        let watched = path
+            .path()
+            .ancestors()
+            .take_while(is_absent)
+            .last()
+            .map_or_else(|| path.clone(), Text::from);
+        self.stamps
+            .entry((watched.clone(), depth))
+            .or_insert_with(|| Stamp::new(watched, depth));
         let is_device = path.starts_with("/dev/") || found.as_ref().is_some_and(is_device);
         // The linker asks after each directory in which it did not find a library.
         let is_linkers = action == Action::Inspect

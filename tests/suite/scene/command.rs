@@ -5,7 +5,6 @@ use serde_json::Value;
 use std::fs;
 use std::path::PathBuf;
 
-
 impl Scene {
     /// The command, installed in the scene beside its library.
     pub fn command(&self, words: &str) -> Launch {
