@@ -42,6 +42,7 @@ rpm)
     ;;
 arch)
     need makepkg makepkg
+    need pacman pacman-package-manager
     cp "$tarball" "$packaging/PKGBUILD" .
     makepkg --nodeps --clean
     ls "$out"/*.pkg.tar*
