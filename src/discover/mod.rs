@@ -135,7 +135,7 @@ impl Search<'_> {
             return self.directory(&path, why, kind, None);
         }
         self.place(name.clone(), why, kind, Ok(1));
-        if name.0.ends_with(kind.extension()) {
+        if name.0.to_ascii_lowercase().ends_with(kind.extension()) {
             let at_home = Some(home.join(name.path()))
                 .filter(|path| is_bare(name) && path.symlink_metadata().is_ok());
             self.manifest(at_home.unwrap_or(path).into(), kind, None);
