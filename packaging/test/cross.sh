@@ -18,8 +18,9 @@ unpack_rust() {
     (cd "$work/apt/archives" && apt-get "$@" download libstd-rust-web-dev:arm64 libstd-rust-web-dev:i386)
     for package in "$work"/apt/archives/*.deb; do dpkg -x "$package" "$work/rust"; done
     rm -r "$work/apt"
+    # Not sh: dash drops variables such as CARGO_BIN_EXE_ocl-loader, whose names have a hyphen.
     cat > "$work/rustc" << END
-#!/bin/sh
+#!/bin/bash
 LD_LIBRARY_PATH='$work/rust/usr/lib/x86_64-linux-gnu' exec '$work/rust/usr/bin/rustc' --sysroot '$work/rust/usr' "\$@"
 END
     chmod +x "$work/rustc"
