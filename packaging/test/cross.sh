@@ -46,8 +46,11 @@ set -- cargo test --release --locked --no-fail-fast --target "$target" --test su
     --skip real_ --skip soak:: --skip a_set_uid_program
 [ "$machine" = aarch64 ] || exec "$@"
 
-# qemu-user has no ptrace or seccomp, maps code from a noexec mount, and itself obeys LD_PRELOAD.
-set -- "$@" --skip idle:: --skip idle_property:: --skip sandboxes:: --skip noexec \
+# qemu-user has no ptrace or seccomp.
+set -- "$@" --skip idle:: --skip idle_property:: --skip doctor_drivers:: \
+    --skip doctor_machine::the_whole_report --skip sandboxes::
+# It maps code from a noexec mount, hides a failed exec from the parent, and itself obeys LD_PRELOAD.
+set -- "$@" --skip noexec --skip doctor_machine::wrong_usage --skip keeps_its_own_preloads \
     --skip reachable_only_through_the_programs_rpath
 # It is too slow for these two.
 set -- "$@" --skip sixty_four_processes --skip unruly_drivers
