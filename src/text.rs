@@ -5,10 +5,10 @@ use std::fmt::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A path, name or message of unknown encoding. `Display` escapes whatever a terminal would obey.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Text(pub Vec<u8>);
 
 impl Text {
@@ -112,6 +112,12 @@ impl Serialize for Text {
         } else {
             serializer.serialize_bytes(&self.0)
         }
+    }
+}
+
+impl<'a> Deserialize<'a> for Text {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Text, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(Text::from)
     }
 }
 

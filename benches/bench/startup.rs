@@ -15,10 +15,10 @@ fn machine(libraries: &[String]) -> Scene {
     scene
 }
 
-fn megabytes(launch: &Launch) -> f64 {
+fn megabytes(launch: &Launch, key: &str) -> f64 {
     median(
         (0..5)
-            .map(|_| printed(&launch.clone().steps("memory"), "peak") / 1024.0)
+            .map(|_| printed(&launch.clone().steps("memory"), key) / 1024.0)
             .collect(),
     )
 }
@@ -68,7 +68,7 @@ pub fn real_drivers() {
             milliseconds(&launches[index])
         });
         let peer = least(&times[3..]);
-        let [ours, theirs, only] = [0, 3, 2].map(|index| megabytes(&launches[index]));
+        let [ours, theirs, only] = [0, 3, 2].map(|index| megabytes(&launches[index], "peak"));
         let [vetted, first] =
             [0, 1].map(|index| format!("{:.1} ms, {:.2}x", times[index], times[index] / peer));
         println!(
@@ -176,9 +176,15 @@ pub fn footprint() {
         times[1] - times[0],
         times[2] - times[0]
     );
-    let resident = megabytes(&ours(&scene, "linked", "list"))
-        - megabytes(&ours(&scene, "unlinked", "direct").args([library]));
-    println!("- The loader's own resident memory, vetted: {resident:.2} MB.");
+    let (with, without) = (
+        ours(&scene, "linked", "list"),
+        ours(&scene, "unlinked", "direct").args([library]),
+    );
+    let [resident, private] =
+        ["peak", "private"].map(|key| megabytes(&with, key) - megabytes(&without, key));
+    println!(
+        "- The loader's own memory, vetted: {resident:.2} MB resident, of which {private:.2} MB is private."
+    );
     scene.shell(&format!(
         "strip -o stripped {}",
         library_under_test().display()

@@ -22,33 +22,49 @@ pub struct Link {
     pub deinit: Option<unsafe extern "C" fn() -> i32>,
 }
 
-/// The table that the first layer sits on.
-pub fn foot(reporting: bool) -> &'static Table {
-    let untraced = UNTRACED.get_or_init(|| {
-        let mut table = std::array::from_fn(entry::base_address);
-        if reporting || log::max_level() >= Level::Info {
-            build_log::intercept(&mut table);
-        }
-        table
-    });
-    if log::max_level() >= Level::Trace {
-        Box::leak(Box::new(std::array::from_fn(entry::traced_address)))
-    } else {
-        untraced
-    }
+/// A chain that is being built.
+pub struct Chain {
+    /// The table that the first layer sits on.
+    foot: &'static Table,
+    /// The layers, from the innermost out.
+    pub links: Vec<Link>,
 }
 
-/// Sends the exports down the chain. `links` lists the layers from the innermost out.
-pub fn install(foot: &'static Table, links: Vec<Link>) {
-    set_top(links.last().map_or(foot, |link| link.table));
-    BUILT.store(true, Release);
-    if links.iter().any(|link| link.deinit.is_some()) {
-        if let Ok(mut installed) = LINKS.lock() {
-            *installed = links;
+impl Chain {
+    /// `reporting` asks for build logs whatever the log's level.
+    pub fn new(reporting: bool) -> Chain {
+        let mut foot = UNTRACED.get_or_init(|| {
+            let mut table = std::array::from_fn(entry::base_address);
+            if reporting || log::max_level() >= Level::Info {
+                build_log::intercept(&mut table);
+            }
+            table
+        });
+        if log::max_level() >= Level::Trace {
+            foot = Box::leak(Box::new(std::array::from_fn(entry::traced_address)));
         }
-        // Registered after the layers' constructors ran, so it runs before their destructors.
-        // SAFETY: the library is never unloaded, so the handler stays valid.
-        unsafe { libc::atexit(unlink_layers) };
+        Chain {
+            foot,
+            links: Vec::new(),
+        }
+    }
+
+    pub fn head(&self) -> &'static Table {
+        self.links.last().map_or(self.foot, |link| link.table)
+    }
+
+    /// Sends the exports down the chain.
+    pub fn install(self) {
+        set_top(self.head());
+        BUILT.store(true, Release);
+        if self.links.iter().any(|link| link.deinit.is_some()) {
+            if let Ok(mut installed) = LINKS.lock() {
+                *installed = self.links;
+            }
+            // Registered after the layers' constructors ran, so it runs before their destructors.
+            // SAFETY: the library is never unloaded, so the handler stays valid.
+            unsafe { libc::atexit(unlink_layers) };
+        }
     }
 }
 

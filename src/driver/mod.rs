@@ -10,10 +10,9 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::chain::Link;
+use crate::api::chain::Chain;
 use crate::api::codes::{self, Code};
 use crate::api::query::{self, QueryError};
-use crate::api::types::Table;
 use crate::config::{DevicePattern, LoadOptions};
 use crate::explain::link::Linker;
 use crate::report::*;
@@ -102,18 +101,20 @@ impl Loader {
         })
     }
 
-    /// Loads a layer and starts it on top of `below`.
+    /// Loads a layer and starts it on top of `chain`.
     pub fn layer(
         &mut self,
         subject: &Subject,
-        below: &'static Table,
+        chain: &mut Chain,
         enter: &dyn Fn(Stage),
-    ) -> (Outcome, Option<Link>) {
-        self.timed(false, |loader, outcome| {
+    ) -> Outcome {
+        let (outcome, link) = self.timed(false, |loader, outcome| {
             let library = loader.open(subject, false, outcome, enter)?;
             enter(Stage::LayerStart);
-            layer::start(&library, below, loader.options.legacy_layers)
-        })
+            layer::start(&library, chain.head(), loader.options.legacy_layers)
+        });
+        chain.links.extend(link);
+        outcome
     }
 
     fn timed<T>(

@@ -287,9 +287,9 @@ impl Adviser<'_> {
     }
 }
 
-/// Changes that might give a driver devices, judging by the variables that it read. These are
-/// guesses, worth showing only once a trial has confirmed one.
-pub fn guesses(activity: &Activity) -> Vec<Change> {
+/// The variables that a driver read and that may matter: those that are set first, and within each
+/// group those that look like switches for devices.
+pub fn telling_variables(activity: &Activity) -> Vec<&Variable> {
     let mut variables: Vec<_> = activity
         .variables
         .iter()
@@ -301,7 +301,13 @@ pub fn guesses(activity: &Activity) -> Vec<Change> {
             !vendors::picks_devices(&variable.name),
         )
     });
-    let changes = variables
+    variables
+}
+
+/// Changes that might give a driver devices, judging by the variables that it read. These are
+/// guesses, worth showing only once a trial has confirmed one.
+pub fn guesses(activity: &Activity) -> Vec<Change> {
+    let changes = telling_variables(activity)
         .into_iter()
         .filter_map(|Variable { name, value }| match value {
             Some(_) => Some(Change::Unset {

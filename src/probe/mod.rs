@@ -6,6 +6,7 @@
 mod helper;
 pub mod idle;
 pub mod inputs;
+mod opinion;
 pub mod protocol;
 pub mod session;
 pub mod store;

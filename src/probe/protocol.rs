@@ -9,7 +9,7 @@ use super::inputs::Inputs;
 use crate::api::codes::Code;
 use crate::config::LoadOptions;
 use crate::driver::Subject;
-use crate::report::{Activity, Crash, Failure, KernelTest, Outcome};
+use crate::report::{Activity, Crash, Ending, Failure, KernelTest, Outcome};
 use crate::text::Text;
 
 const LONGEST_FRAME: usize = 64 << 20;
@@ -105,7 +105,7 @@ impl Verdict {
 
     /// Whether a hang is taken on trust instead of being waited for again.
     pub fn is_remembered(&self, limit: Duration, now: Duration) -> bool {
-        let (Some(veto), Some(crate::report::Ending::Hung { seconds })) =
+        let (Some(veto), Some(Ending::Hung { seconds })) =
             (&self.veto, self.crash().map(|crash| crash.ending))
         else {
             return false;
@@ -204,6 +204,38 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::report::Stage;
+
+    #[test]
+    fn a_hang_is_remembered_after_two_for_five_minutes_and_for_no_longer_a_limit() {
+        let is_remembered = |hangs, limit, seconds_later: u64| {
+            let crash = Crash {
+                stage: Stage::Load,
+                ending: Ending::Hung { seconds: 60.0 },
+                library: None,
+                output: Text::default(),
+            };
+            let verdict = Verdict {
+                outcome: Failure::TimedOut {
+                    crash,
+                    remembered: false,
+                }
+                .into(),
+                veto: Some(Veto {
+                    witness: vec![0],
+                    hangs,
+                    at: Duration::from_secs(1000),
+                }),
+                ..Verdict::default()
+            };
+            verdict.is_remembered(
+                Duration::from_secs(limit),
+                Duration::from_secs(1000 + seconds_later),
+            )
+        };
+        assert!(is_remembered(2, 60, 299) && is_remembered(2, 10, 0));
+        assert!(!is_remembered(1, 60, 0) && !is_remembered(2, 61, 0) && !is_remembered(2, 60, 300));
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -187,16 +187,21 @@ impl Store {
 
     /// The state of the process that holds a claim, if there is one.
     pub fn holder(&self, kind: Kind, key: u64) -> Option<State> {
-        let target = match fs::read_link(self.path(kind, key)) {
-            Err(error) if error.kind() != ErrorKind::InvalidInput => return None,
-            target => target.unwrap_or_default(),
+        let read = || match fs::read_link(self.path(kind, key)) {
+            Err(error) if error.kind() != ErrorKind::InvalidInput => None,
+            target => Some(target.unwrap_or_default()),
         };
+        let target = read()?;
         // A restarted container gives its program the same id again.
         let id = target
             .to_str()
             .and_then(|id| id.parse().ok())
             .filter(|&id| id != std::process::id());
-        Some(id.map_or(State::Gone, process::state))
+        match id.map_or(State::Gone, process::state) {
+            // It may have let go and ended in good order since the link was read.
+            State::Gone if read()? != target => Some(State::Running),
+            state => Some(state),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::account::Account;
 use super::platforms::{Listed, Platforms, Source};
 use super::sleeper::{self, Sleeper};
 use super::{ACCOUNT, GATE, PLATFORMS};
-use crate::api::chain;
+use crate::api::chain::Chain;
 use crate::config::Config;
 use crate::discover::{self, Surroundings};
 use crate::driver::{self, Devices, Loader};
@@ -363,18 +363,15 @@ impl Startup {
     }
 
     fn load_layers(&mut self) {
-        let foot = chain::foot(self.account.config.report_directory.is_some());
-        let mut links: Vec<chain::Link> = Vec::new();
+        let mut chain = Chain::new(self.account.config.report_directory.is_some());
         for index in self.order(true) {
             self.announce(index);
-            let below = links.last().map_or(foot, |link| link.table);
-            let (outcome, link) =
+            let outcome =
                 self.loader
-                    .layer(&self.account.discovery.subjects[index], below, &|_| ());
-            links.extend(link);
+                    .layer(&self.account.discovery.subjects[index], &mut chain, &|_| ());
             self.settle(index, outcome);
         }
-        chain::install(foot, links);
+        chain.install();
     }
 }
 

@@ -91,9 +91,9 @@ impl Outcome {
     pub fn rank(&self) -> Rank {
         let ranks = self.platforms.iter().filter_map(|platform| platform.rank);
         ranks.fold(Rank::default(), |sum, rank| Rank {
-            gpus: sum.gpus + rank.gpus,
-            cpus: sum.cpus + rank.cpus,
-            devices: sum.devices + rank.devices,
+            gpus: sum.gpus.saturating_add(rank.gpus),
+            cpus: sum.cpus.saturating_add(rank.cpus),
+            devices: sum.devices.saturating_add(rank.devices),
         })
     }
 

@@ -12,12 +12,16 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 
 /// Runs in every program that we are preloaded into, so it reads no configuration.
 extern "C" fn on_load() {
+    // SAFETY: this thread's errno is valid. C promises programs that it is 0 when they start.
+    let errno = unsafe { libc::__errno_location().read() };
     crate::config::load_directory();
     if !process::is_secure() {
         // Our RPATH finds the link beside this library, and the linker then knows us by that name
         // too. Otherwise a program's dlopen("libOpenCL.so") would get the system's loader.
         Library::loaded(&"libOpenCL.so".into());
     }
+    // SAFETY: as above.
+    unsafe { libc::__errno_location().write(errno) };
 }
 
 pub const HAS_HELPER: bool = cfg!(any(

@@ -175,6 +175,7 @@ int process_step(const char *step) {
     else if (IS(step, "load-globally")) { if (!dlopen(NEXT, RTLD_NOW | RTLD_GLOBAL)) fail(dlerror()); }
     else if (IS(step, "ignore-sigchld")) signal(SIGCHLD, SIG_IGN);
     else if (IS(step, "reap-in-handler")) handle(SIGCHLD, reap);
+    else if (IS(step, "forbid-sigchld")) handle(SIGCHLD, report_crash);
     else if (IS(step, "reap-in-thread")) pthread_create(&thread, NULL, reap_forever, NULL);
     else if (IS(step, "adopt-orphans")) prctl(PR_SET_CHILD_SUBREAPER, 1);
     else if (IS(step, "handle-crashes")) handle(SIGSEGV, report_crash), handle(SIGABRT, report_crash);

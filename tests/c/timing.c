@@ -37,8 +37,8 @@ static void print_memory(void) {
     char line[256];
     FILE *status = fopen("/proc/self/status", "r");
     while (fgets(line, sizeof line, status))
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            printf("peak %ld\n", atol(line + 6));
+        if (strncmp(line, "VmHWM:", 6) == 0 || strncmp(line, "RssAnon:", 8) == 0)
+            printf("%s %ld\n", line[0] == 'V' ? "peak" : "private", atol(strchr(line, ':') + 1));
 }
 
 static void list(void) {

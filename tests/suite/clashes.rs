@@ -162,3 +162,16 @@ fn a_symbol_that_only_the_program_defines_is_resolved_by_the_real_load() {
         provider.run().has_platforms(&["plugin"]).is_quiet();
     }
 }
+
+#[test]
+fn a_fork_that_gets_stuck_proves_nothing_either_way() {
+    let stuck = "unless helper if exists ~/inputs/stuck hang";
+    let scene = Scene::with([Fake::driver("d")
+        .on("load", "if helper abort")
+        .on("load", stuck)]);
+    scene.write("inputs/stuck", "");
+    let launch = scene.host("list").env("OCL_LOADER_TIMEOUT", "0.5");
+    launch.run().rejects("d.icd", "crashed", &[]);
+    scene.remove("inputs/stuck");
+    launch.run().has_platforms(&["d"]).is_quiet();
+}

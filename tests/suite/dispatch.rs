@@ -271,3 +271,37 @@ fn calls_still_work_while_the_program_exits() {
         assert!(devices.len() == 2 && devices[0] == devices[1], "{outcome}");
     }
 }
+
+/// Counted by single-stepping, so the figures are exact. They hold for an optimised build.
+#[test]
+#[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+fn every_forwarded_call_stays_within_its_budget_of_instructions() {
+    for (versions, budget) in [
+        (&[1][..], 8.0),
+        (&[2], 14.0),
+        (&[1, 1], 14.0),
+        (&[1, 2], 14.0),
+    ] {
+        let driver = |(index, version)| {
+            Fake::driver(&format!("d{index}"))
+                .define("FAKE_SILENT")
+                .set("icd", version)
+        };
+        let scene = Scene::with(versions.iter().enumerate().map(driver));
+        Build::program(&["timing.c"]).write_to(&scene.path("bin/timing"));
+        let outcome = scene.program("bin/timing").steps("instructions").run();
+        let counts = outcome
+            .stdout
+            .lines()
+            .filter_map(|line| line.strip_prefix("cl")?.split_once(' '));
+        assert_eq!(counts.clone().count(), 127);
+        for (name, count) in counts {
+            // Its handle is in a list, which must be checked first.
+            let extra = if name == "WaitForEvents" { 5.0 } else { 0.0 };
+            assert!(
+                count.parse::<f64>().unwrap() <= budget + extra,
+                "cl{name}: {count}"
+            );
+        }
+    }
+}

@@ -179,3 +179,9 @@ fn a_rejected_driver_that_has_run_code_is_never_unloaded() {
         .prints("mapped", &["yes"]);
     assert_eq!(scene.journal().loads("threaded", Place::Program), 1);
 }
+
+#[test]
+fn a_host_is_sent_no_sigchld() {
+    let scene = troubled_machine();
+    assert_unaffected(&scene, scene.host("forbid-sigchld state list state"));
+}

@@ -4,6 +4,7 @@
 mod exercise;
 mod lab;
 mod planner;
+mod recheck;
 mod trial;
 mod watch;
 mod worker;
@@ -13,6 +14,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
 use self::lab::Lab;
+use self::planner::Planner;
 use self::trial::Task;
 use super::protocol::{self, Answer, Inbox, Job, Reply, Request};
 use crate::api::codes::{self, Code};
@@ -62,7 +64,7 @@ fn work(lab: &mut Lab) -> Result<Answer, Text> {
     let mut answer = Answer::default();
     match &lab.request.job {
         Job::Vet { previous, watch } => {
-            answer.plan = planner::vet(lab, previous.as_ref())?;
+            answer.plan = recheck::vet(lab, previous.as_ref())?;
             // An old plan that still stands has had its drivers watched.
             let verdicts = answer.plan.verdicts.iter_mut().enumerate();
             for (index, verdict) in
@@ -75,7 +77,9 @@ fn work(lab: &mut Lab) -> Result<Answer, Text> {
                 }
             }
         }
-        Job::Arbitrate(contested) => answer.plan = planner::arbitrate(lab, contested)?,
+        Job::Arbitrate(contested) => {
+            answer.plan = Planner::new(lab, contested.clone()).plan(lab)?
+        }
         Job::Watch(subjects) => {
             subjects
                 .iter()

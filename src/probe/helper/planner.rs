@@ -16,82 +16,7 @@ use crate::sys::process;
 use crate::sys::signals::Signal;
 use crate::text::Text;
 
-/// Plans for all subjects, or keeps `previous` if each of its vetoes still stands.
-pub fn vet(lab: &mut Lab, previous: Option<&Plan>) -> Result<Plan, Text> {
-    let mut planner = Planner::new(lab, (0..lab.request.subjects.len()).collect());
-    let Some(mut plan) = previous.cloned() else {
-        return planner.plan(lab);
-    };
-    let (limit, now) = (lab.request.limit, process::uptime());
-    let is_due = |verdict: &Verdict| !verdict.is_remembered(limit, now);
-    for verdict in plan
-        .verdicts
-        .iter()
-        .filter(|verdict| is_due(verdict) && verdict.crash().is_some_and(Crash::is_hang))
-    {
-        verdict
-            .veto
-            .iter()
-            .for_each(|veto| lab.start(Task::Load(veto.witness.clone())));
-    }
-    let mut stands = true;
-    for (index, verdict) in plan
-        .verdicts
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, verdict)| verdict.veto.is_some())
-    {
-        if is_due(verdict) && !retry(lab, verdict)? {
-            stands = false;
-        } else if verdict
-            .veto
-            .as_ref()
-            .is_some_and(|veto| veto.witness == [index])
-        {
-            planner.exclude(index, verdict.clone());
-        }
-    }
-    if stands {
-        Ok(Plan {
-            tried_at: process::uptime(),
-            ..plan
-        })
-    } else {
-        planner.plan(lab)
-    }
-}
-
-/// Runs a veto's witness again. If it ends as before, updates the verdict and says so.
-fn retry(lab: &mut Lab, verdict: &mut Verdict) -> Result<bool, Text> {
-    let (Some(veto), Some(failure)) = (&mut verdict.veto, &mut verdict.outcome.failure) else {
-        return Ok(false);
-    };
-    let trial = lab.run(Task::Load(veto.witness.clone()))?;
-    let Some((_, again)) = &trial.fatal else {
-        return Ok(false);
-    };
-    match failure {
-        Failure::Crashed(crash)
-        | Failure::TimedOut { crash, .. }
-        | Failure::Clash { crash, .. }
-            if crash.is_hang() == again.is_hang() =>
-        {
-            *crash = again.clone()
-        }
-        Failure::NotALibrary { .. } => {}
-        _ => return Ok(false),
-    }
-    veto.hangs = veto.hangs.saturating_add(again.is_hang().into());
-    veto.at = process::uptime();
-    Ok(true)
-}
-
-/// Plans for the contested subjects; the others stay vetoed.
-pub fn arbitrate(lab: &mut Lab, contested: &[usize]) -> Result<Plan, Text> {
-    Planner::new(lab, contested.to_vec()).plan(lab)
-}
-
-struct Planner {
+pub struct Planner {
     order: Vec<usize>,
     vetoed: BTreeMap<usize, Verdict>,
     /// The loser and the winner of each clash.
@@ -109,7 +34,8 @@ fn load(lab: &mut Lab, order: &[usize]) -> Result<Rc<Trial>, Text> {
 }
 
 impl Planner {
-    fn new(lab: &Lab, order: Vec<usize>) -> Planner {
+    /// Plans for the subjects in `order`. Any others stay vetoed.
+    pub fn new(lab: &Lab, order: Vec<usize>) -> Planner {
         let is_layer = lab
             .request
             .subjects
@@ -128,7 +54,7 @@ impl Planner {
         }
     }
 
-    fn plan(mut self, lab: &mut Lab) -> Result<Plan, Text> {
+    pub fn plan(mut self, lab: &mut Lab) -> Result<Plan, Text> {
         let mut trial = load(lab, &self.order)?;
         while let Some((culprit, _)) = trial.fatal {
             self.resolve(lab, &trial, culprit)?;
@@ -332,7 +258,7 @@ impl Planner {
         }
     }
 
-    fn exclude(&mut self, subject: usize, verdict: Verdict) {
+    pub fn exclude(&mut self, subject: usize, verdict: Verdict) {
         self.order.retain(|&other| other != subject);
         self.vetoed.insert(subject, verdict);
     }

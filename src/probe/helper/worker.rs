@@ -6,7 +6,8 @@ use std::sync::{Mutex, OnceLock};
 
 use super::trial::{Event, Task};
 use super::{exercise, watch};
-use crate::api::{chain, codes};
+use crate::api::chain::Chain;
+use crate::api::codes;
 use crate::driver::{Devices, Driver, Loader};
 use crate::probe::idle;
 use crate::probe::inputs::{Stamp, digest};
@@ -128,13 +129,13 @@ fn load_all(loader: &mut Loader, request: &Request, order: &[usize]) {
             .for_each(|platform| _ = platform.devices(codes::DEVICE_TYPE_ALL));
     }
     registry::publish_for_layers(drivers);
-    let mut below = chain::foot(false);
+    let mut chain = Chain::new(false);
     for index in layers {
-        let (outcome, link) = loader.layer(&request.subjects[index], below, &enter(index));
-        below = link.map_or(below, |link| link.table);
+        let outcome = loader.layer(&request.subjects[index], &mut chain, &enter(index));
         report_mapped();
         report(&Event::Loaded(outcome.into()));
     }
+    chain.install();
 }
 
 /// Reports the libraries that have been loaded since the last time.

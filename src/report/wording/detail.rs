@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{SHOWN, some};
-use crate::explain::{demangle, vendors};
+use crate::explain::{advice, demangle};
 use crate::report::*;
 use crate::text::{Text, join};
 
@@ -253,17 +253,7 @@ impl Lines {
                 ),
             );
         }
-        let mut variables: Vec<_> = activity
-            .variables
-            .iter()
-            .filter(|variable| !vendors::is_everyday(&variable.name))
-            .collect();
-        variables.sort_by_key(|variable| {
-            (
-                variable.value.is_none(),
-                !vendors::picks_devices(&variable.name),
-            )
-        });
+        let variables = advice::telling_variables(activity);
         let (set, unset) =
             variables.split_at(variables.partition_point(|variable| variable.value.is_some()));
         let set = set.iter().filter_map(|variable| {
