@@ -64,41 +64,20 @@ impl Loader {
         &mut self,
         subject: &Subject,
         is_vetted: bool,
-        devices: Devices,
         enter: &dyn Fn(Stage),
     ) -> (Outcome, Option<Driver>) {
-        self.timed(is_vetted, |loader, outcome| {
-            let library = loader.open(subject, is_vetted, outcome, enter)?;
+        let mut outcome = Outcome::default();
+        let driver = timed(&mut outcome, is_vetted, |outcome| {
+            let library = self.open(subject, is_vetted, outcome, enter)?;
             enter(Stage::PlatformQuery);
-            let (mut driver, mut refused) = Driver::meet(library, loader.options, is_vetted)?;
-            // Thin libraries over one driver give the same platforms.
-            driver.platforms.retain(|platform| {
-                loader
-                    .claim(subject, platform.handle.0)
-                    .map_err(|failure| refused.push(failure))
-                    .is_ok()
-            });
-            if devices != Devices::Later {
-                enter(Stage::DeviceQuery);
-            }
-            driver.platforms.retain(|platform| {
-                let facts = describe(platform, devices, &[]);
-                facts
-                    .map(|facts| outcome.platforms.push(facts))
-                    .map_err(|failure| refused.push(failure))
-                    .is_ok()
-            });
-            if driver.platforms.is_empty() {
-                return Err(refused
-                    .into_iter()
-                    .next()
-                    .unwrap_or(Failure::NoPlatform(Code(codes::SUCCESS))));
-            }
-            outcome
-                .notes
-                .extend(refused.into_iter().map(Note::PlatformRefused));
-            Ok(driver)
-        })
+            let (driver, refused) = Driver::meet(library, self.options, is_vetted)?;
+            sift(driver, refused, outcome, |platform| {
+                // Thin libraries over one driver give the same platforms.
+                self.claim(subject, platform.handle.0)?;
+                describe(platform, Devices::Later, &[])
+            })
+        });
+        (outcome, driver)
     }
 
     /// Loads a layer and starts it on top of `chain`.
@@ -108,33 +87,14 @@ impl Loader {
         chain: &mut Chain,
         enter: &dyn Fn(Stage),
     ) -> Outcome {
-        let (outcome, link) = self.timed(false, |loader, outcome| {
-            let library = loader.open(subject, false, outcome, enter)?;
+        let mut outcome = Outcome::default();
+        let link = timed(&mut outcome, false, |outcome| {
+            let library = self.open(subject, false, outcome, enter)?;
             enter(Stage::LayerStart);
-            layer::start(&library, chain.head(), loader.options.legacy_layers)
+            layer::start(&library, chain.head(), self.options.legacy_layers)
         });
         chain.links.extend(link);
         outcome
-    }
-
-    fn timed<T>(
-        &mut self,
-        is_vetted: bool,
-        load: impl FnOnce(&mut Loader, &mut Outcome) -> Result<T, Failure>,
-    ) -> (Outcome, Option<T>) {
-        let (started, handlers) = (Instant::now(), (!is_vetted).then(Handlers::current));
-        let mut outcome = Outcome::default();
-        let loaded = load(self, &mut outcome)
-            .map_err(|failure| outcome.failure = Some(failure))
-            .ok();
-        let replaced = handlers
-            .map(|handlers| handlers.replaced())
-            .unwrap_or_default();
-        outcome
-            .notes
-            .extend((!replaced.is_empty()).then_some(Note::ReplacedHandlers(replaced)));
-        outcome.microseconds = started.elapsed().as_micros() as u64;
-        (outcome, loaded)
     }
 
     fn open(
@@ -170,6 +130,68 @@ impl Loader {
             .insert((subject.is_layer, handle), subject.manifest.clone());
         Ok(())
     }
+}
+
+/// Asks a loaded driver for its devices, and gives it back unless that shows it to be broken.
+///
+/// This comes after every driver has been loaded, as under other loaders. Some drivers make their
+/// LLVM global when their devices start, and one that is loaded after that binds to the wrong one.
+pub fn survey(
+    driver: Driver,
+    outcome: &mut Outcome,
+    is_vetted: bool,
+    devices: Devices,
+    wanted: &[DevicePattern],
+) -> Option<Driver> {
+    timed(outcome, is_vetted, |outcome| {
+        sift(driver, Vec::new(), outcome, |platform| {
+            describe(platform, devices, wanted)
+        })
+    })
+}
+
+/// Runs a step, and adds its failure, its time and its effect on signal handlers to `outcome`.
+fn timed<T>(
+    outcome: &mut Outcome,
+    is_vetted: bool,
+    step: impl FnOnce(&mut Outcome) -> Result<T, Failure>,
+) -> Option<T> {
+    let (started, handlers) = (Instant::now(), (!is_vetted).then(Handlers::current));
+    let result = step(outcome).map_err(|failure| outcome.failure = Some(failure));
+    let replaced = handlers.map(|handlers| handlers.replaced());
+    outcome.notes.extend(
+        replaced
+            .filter(|signals| !signals.is_empty())
+            .map(Note::ReplacedHandlers),
+    );
+    outcome.microseconds += started.elapsed().as_micros() as u64;
+    result.ok()
+}
+
+/// Keeps the platforms that `judge` accepts. A driver fails only when none is left.
+fn sift(
+    mut driver: Driver,
+    mut refused: Vec<Failure>,
+    outcome: &mut Outcome,
+    mut judge: impl FnMut(&Offered) -> Result<PlatformFacts, Failure>,
+) -> Result<Driver, Failure> {
+    outcome.platforms.clear();
+    driver.platforms.retain(|platform| {
+        judge(platform)
+            .map(|facts| outcome.platforms.push(facts))
+            .map_err(|failure| refused.push(failure))
+            .is_ok()
+    });
+    if driver.platforms.is_empty() {
+        return Err(refused
+            .into_iter()
+            .next()
+            .unwrap_or(Failure::NoPlatform(Code(codes::SUCCESS))));
+    }
+    outcome
+        .notes
+        .extend(refused.into_iter().map(Note::PlatformRefused));
+    Ok(driver)
 }
 
 /// Asks a platform about itself. Devices that none of `wanted` matches are marked hidden.

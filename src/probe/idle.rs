@@ -61,6 +61,8 @@ struct Watched {
     observation: Observation,
     /// Programs that have loaded it since, and whether they saw the same.
     programs: Vec<(u64, bool)>,
+    /// It has been seen to load after the others had started their devices.
+    wakes_safely: bool,
 }
 
 impl Record {
@@ -78,6 +80,7 @@ impl Record {
             self.watched.push(Watched {
                 observation,
                 programs: Vec::new(),
+                wakes_safely: false,
             });
         }
         self.wanted.clear();
@@ -284,6 +287,32 @@ impl Ledger {
             watched.judge(self.program, agrees);
             self.changed = true;
         }
+    }
+
+    /// Whether an idle driver may be loaded after the `awake` ones, an order that was not vetted.
+    /// If not, this program's later launches load it in its turn.
+    pub fn may_wake(&mut self, prober: &Prober, awake: Vec<usize>, idle: usize) -> bool {
+        let untried = self
+            .record
+            .watched
+            .iter_mut()
+            .find(|watched| watched.observation.subject == idle && !watched.wakes_safely);
+        let Some(watched) = untried.filter(|_| !awake.is_empty() && session::obstacle().is_none())
+        else {
+            return true;
+        };
+        let answer = prober.ask(
+            prober.venue(&[]),
+            &prober.request(Job::Wake { awake, idle }),
+        );
+        let is_safe = !answer.is_ok_and(|answer| answer.is_too_late);
+        watched.wakes_safely = is_safe;
+        if !is_safe {
+            watched.judge(self.program, false);
+        }
+        self.changed = true;
+        self.save(prober);
+        is_safe
     }
 
     /// Keeps every driver loading for this program, whose other drivers may need them.

@@ -11,7 +11,7 @@ use super::session::Venue;
 use super::store::Kind;
 use super::vet::{Prober, Vetted, slim};
 use crate::explain::hazards;
-use crate::report::{Failure, Party};
+use crate::report::{Crash, Failure, Party, Stage};
 use crate::text::Text;
 
 /// A verdict that holds for one program only.
@@ -62,7 +62,7 @@ impl Prober {
             let is_clash = matches!(verdict.outcome.failure, Some(Failure::Clash { .. }));
             verdict
                 .crash()
-                .is_some_and(|crash| crash.is_hang() || (died && is_clash))
+                .is_some_and(|crash| !is_contestable(crash) || (died && is_clash))
         };
         let contested =
             (0..self.subjects.len()).filter(|&index| !is_settled(&base.verdicts[index]));
@@ -152,7 +152,12 @@ fn has_crash(plan: &Plan) -> bool {
     plan.verdicts
         .iter()
         .filter_map(|verdict| verdict.crash())
-        .any(|crash| !crash.is_hang())
+        .any(is_contestable)
+}
+
+/// A fork neither waits out a hang nor runs exit handlers.
+fn is_contestable(crash: &Crash) -> bool {
+    !crash.is_hang() && crash.stage != Stage::Exit
 }
 
 fn basis(base: &Plan) -> u64 {

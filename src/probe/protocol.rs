@@ -37,6 +37,11 @@ pub enum Job {
     /// Vet only these, for a second opinion. A hang proves nothing here, and ends the job.
     Arbitrate(Vec<usize>),
     Watch(Vec<usize>),
+    /// Find out whether an idle driver can still be loaded once these have started their devices.
+    Wake {
+        awake: Vec<usize>,
+        idle: usize,
+    },
     Exercise(DeviceAt),
 }
 
@@ -61,6 +66,7 @@ pub struct Answer {
     pub plan: Plan,
     pub observations: Vec<Observation>,
     pub test: Option<KernelTest>,
+    pub is_too_late: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

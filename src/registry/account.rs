@@ -25,6 +25,8 @@ pub struct Account {
     /// By subject; `None` until it has been dealt with.
     pub outcomes: Vec<Option<Outcome>>,
     pub drivers: Vec<Option<&'static Driver>>,
+    /// The drivers that start-up opened, in order.
+    pub awake: Vec<usize>,
     pub notes: Vec<Note>,
     pub ledger: Option<Mutex<Ledger>>,
     builds: Mutex<Vec<FailedBuild>>,
@@ -34,7 +36,7 @@ pub struct Account {
 impl Account {
     pub fn new(config: Config, surroundings: Surroundings, discovery: Discovery) -> Account {
         let subjects = discovery.subjects.len();
-        let (prober, notes, ledger, builds, json) = Default::default();
+        let (prober, awake, notes, ledger, builds, json) = Default::default();
         Account {
             config,
             surroundings,
@@ -42,6 +44,7 @@ impl Account {
             prober,
             outcomes: vec![None; subjects],
             drivers: vec![None; subjects],
+            awake,
             notes,
             ledger,
             builds,
@@ -139,6 +142,15 @@ impl Account {
             builds.push(build);
         }
         self.hand_over(None);
+    }
+
+    pub fn may_wake(&self, idle: usize) -> bool {
+        let (Some(Ok(mut ledger)), Some(prober)) =
+            (self.ledger.as_ref().map(Mutex::lock), self.prober)
+        else {
+            return true;
+        };
+        ledger.may_wake(prober, self.awake.clone(), idle)
     }
 
     /// Hears that the program has asked a driver for devices, which start-up had not.

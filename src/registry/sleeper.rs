@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::gate::Gate;
 use crate::api::entry;
 use crate::api::types::{Platform, Table};
-use crate::driver::{Devices, Driver, Loader};
+use crate::driver::{Driver, Loader};
 use crate::probe::idle;
 use crate::probe::protocol::Observation;
 use crate::probe::vet::Prober;
@@ -67,11 +67,19 @@ impl Sleeper {
     pub fn wake(&self) -> Option<&Driver> {
         self.gate.pass(|| {
             let subject = &self.prober.subjects[self.observation.subject];
+            if !super::ACCOUNT
+                .get()
+                .is_none_or(|account| account.may_wake(self.observation.subject))
+            {
+                return log::info!(
+                    "{} stays unloaded: it is fatal once the others have started",
+                    subject.manifest
+                );
+            }
             log::debug!("loading {}, which was idle", subject.manifest);
             let _mark = self.prober.mark_loading();
             self.gate.loading(&subject.library);
-            let (_, driver) =
-                Loader::new(self.prober.options).driver(subject, true, Devices::Later, &|_| ());
+            let (_, driver) = Loader::new(self.prober.options).driver(subject, true, &|_| ());
             let _ = driver.map(|driver| self.driver.set(driver));
         });
         self.woken()

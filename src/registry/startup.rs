@@ -12,7 +12,7 @@ use super::{ACCOUNT, GATE, PLATFORMS};
 use crate::api::chain::Chain;
 use crate::config::Config;
 use crate::discover::{self, Surroundings};
-use crate::driver::{self, Devices, Loader};
+use crate::driver::{self, Devices, Driver, Loader};
 use crate::logger;
 use crate::probe::idle::Ledger;
 use crate::probe::protocol::{Plan, Verdict};
@@ -46,6 +46,7 @@ pub fn run() {
     let mut startup = Startup::vet(account);
     let mark = startup.account.prober.and_then(Prober::mark_loading);
     startup.load_drivers();
+    startup.survey_drivers();
     startup.publish();
     startup.load_layers();
     drop(mark);
@@ -71,6 +72,8 @@ struct Startup {
     plan: Option<Plan>,
     ledger: Option<Ledger>,
     sleepers: Vec<Option<&'static Sleeper>>,
+    /// The libraries that have been opened and not yet surveyed.
+    loaded: Vec<(usize, Option<Driver>)>,
 }
 
 impl Startup {
@@ -86,6 +89,7 @@ impl Startup {
             plan: None,
             ledger: None,
             sleepers,
+            loaded: Vec::new(),
         };
         let Account {
             config,
@@ -145,18 +149,12 @@ impl Startup {
 
     fn load_drivers(&mut self) {
         let order = self.order(false);
-        let platforms: usize = order
-            .iter()
-            .filter_map(|&index| self.expected(index))
-            .map(|expected| expected.platforms.len())
-            .sum();
-        let must_sort = self.account.config.sort && platforms > 1;
         let mut skipped = Vec::new();
         for &index in &order {
             if self.rest(index) {
                 skipped.push(index);
             } else {
-                self.load_driver(index, must_sort);
+                self.load_driver(index);
             }
         }
         // A driver may need what an idle one would have brought in.
@@ -178,8 +176,53 @@ impl Startup {
                 skipped.extend(failed.into_iter().filter(never_opened));
                 skipped
                     .into_iter()
-                    .for_each(|index| self.load_driver(index, must_sort));
+                    .for_each(|index| self.load_driver(index));
             }
+        }
+    }
+
+    /// Asks the drivers for their devices if that is needed now, and otherwise leaves it to the
+    /// program: the query starts some drivers' threads, and a program may fork first.
+    fn survey_drivers(&mut self) {
+        let config = &self.account.config;
+        let platforms: usize = self
+            .account
+            .outcomes
+            .iter()
+            .flatten()
+            .map(|outcome| outcome.platforms.len())
+            .sum();
+        let is_needed = (config.sort && platforms > 1) || !config.devices.is_empty();
+        let is_read = log::max_level() >= Level::Debug || config.report_directory.is_some();
+        let detail = if is_read {
+            Devices::Describe
+        } else {
+            Devices::Count
+        };
+        for (index, mut driver) in std::mem::take(&mut self.loaded) {
+            let is_suspect = self.expected(index).is_some_and(|expected| {
+                matches!(expected.failure, Some(Failure::AbiMismatch(_)))
+                    || expected
+                        .notes
+                        .iter()
+                        .any(|note| matches!(note, Note::PlatformRefused(_)))
+            });
+            if driver.is_some() && (is_needed || is_suspect) {
+                self.announce(index);
+            }
+            let mut outcome = self.account.outcomes[index].take().unwrap_or_default();
+            if is_needed || is_suspect {
+                let (is_vetted, wanted) = (self.is_vetted(index), &self.account.config.devices);
+                driver = driver.and_then(|driver| {
+                    driver::survey(driver, &mut outcome, is_vetted, detail, wanted)
+                });
+            }
+            if let Some(ledger) = self.ledger.as_mut().filter(|_| outcome.is_empty()) {
+                ledger.saw_empty(index, &outcome, driver.as_ref());
+            }
+            self.account.drivers[index] = driver.map(|driver| &*Box::leak(Box::new(driver)));
+            self.account.awake.push(index);
+            self.settle(index, outcome);
         }
         if let (Some(ledger), Some(prober)) = (&mut self.ledger, self.account.prober) {
             ledger.save(prober);
@@ -219,44 +262,25 @@ impl Startup {
 
     fn announce(&self, index: usize) {
         let subject = &self.account.discovery.subjects[index];
-        debug!("loading {}", subject.library);
         self.account
             .hand_over(Some(Note::DiedWhileLoading(subject.manifest.clone())));
         GATE.loading(&subject.library);
     }
 
-    fn load_driver(&mut self, index: usize, must_sort: bool) {
-        self.announce(index);
-        let config = &self.account.config;
-        let expected = self.expected(index);
-        let is_vetted =
-            expected.is_some_and(|expected| expected.failure.is_none() || expected.is_empty());
-        let is_suspect = expected
-            .is_some_and(|expected| matches!(expected.failure, Some(Failure::AbiMismatch(_))));
-        let devices = match must_sort || is_suspect || !config.devices.is_empty() {
-            true => self.detail(),
-            false => Devices::Later,
-        };
-        let (outcome, driver) = self.loader.driver(
-            &self.account.discovery.subjects[index],
-            is_vetted,
-            devices,
-            &|_| (),
-        );
-        if let Some(ledger) = self.ledger.as_mut().filter(|_| outcome.is_empty()) {
-            ledger.saw_empty(index, &outcome, driver.as_ref());
-        }
-        self.sleepers[index] = None;
-        self.account.drivers[index] = driver.map(|driver| &*Box::leak(Box::new(driver)));
-        self.settle(index, outcome);
+    fn is_vetted(&self, index: usize) -> bool {
+        self.expected(index)
+            .is_some_and(|expected| expected.failure.is_none() || expected.is_empty())
     }
 
-    fn detail(&self) -> Devices {
-        if log::max_level() >= Level::Debug || self.account.config.report_directory.is_some() {
-            Devices::Describe
-        } else {
-            Devices::Count
-        }
+    fn load_driver(&mut self, index: usize) {
+        let subject = &self.account.discovery.subjects[index];
+        debug!("loading {}", subject.library);
+        self.announce(index);
+        let (outcome, driver) = self.loader.driver(subject, self.is_vetted(index), &|_| ());
+        self.loaded
+            .extend(outcome.file.is_some().then_some((index, driver)));
+        self.account.outcomes[index] = Some(outcome);
+        self.sleepers[index] = None;
     }
 
     /// Records an outcome, with what only the helper could see.
@@ -298,25 +322,20 @@ impl Startup {
             .iter()
             .zip(&self.sleepers)
             .map(|(driver, sleeper)| driver.map(Source::Loaded).or(sleeper.map(Source::Idle)));
-        let mut listed: Vec<_> = sources
+        let listed: Vec<_> = sources
             .enumerate()
             .flat_map(|(index, source)| Some(Listed::of(index, source?)))
             .flatten()
             .collect();
-        let must_sort = self.account.config.sort && listed.len() > 1;
-        let detail = self.detail();
         let mut ranked = Vec::new();
-        for mut platform in listed.drain(..) {
+        for mut platform in listed {
             let (subject, position) = (platform.subject, platform.position);
             let expected = self
                 .expected(subject)
                 .and_then(|expected| expected.platforms.get(position))
                 .cloned();
             let Account {
-                outcomes,
-                config,
-                discovery,
-                ..
+                outcomes, config, ..
             } = &mut self.account;
             let Some(facts) = outcomes[subject]
                 .as_mut()
@@ -324,12 +343,6 @@ impl Startup {
             else {
                 continue;
             };
-            GATE.loading(&discovery.subjects[subject].library);
-            let is_wanted = (must_sort && facts.rank.is_none()) || !config.devices.is_empty();
-            if let Some(offered) = platform.offered().filter(|_| is_wanted) {
-                *facts = driver::describe(offered, detail, &config.devices)
-                    .unwrap_or_else(|_| facts.clone());
-            }
             *platform.devices_started.get_mut() =
                 facts.rank.is_some() && platform.driver().is_some();
             if !config.devices.is_empty() {
@@ -352,7 +365,7 @@ impl Startup {
                 "OCL_LOADER_DEVICES matches no device, so no platform is listed (OCL_LOADER_LOG=debug lists them)"
             );
         }
-        if must_sort {
+        if self.account.config.sort {
             ranked.sort_by_key(|&(rank, _)| Reverse(rank));
         }
         let listed = ranked.into_iter().map(|(_, platform)| platform).collect();

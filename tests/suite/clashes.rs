@@ -175,3 +175,36 @@ fn a_fork_that_gets_stuck_proves_nothing_either_way() {
     scene.remove("inputs/stuck");
     launch.run().has_platforms(&["d"]).is_quiet();
 }
+
+#[test]
+fn every_driver_is_loaded_before_any_starts_its_devices() {
+    let first = Fake::driver("a").on("devices", "if loads ~/drivers/libplugin.so");
+    let scene = Scene::with([
+        first,
+        Fake::driver("b").on("load", "if mapped libplugin.so abort"),
+    ]);
+    scene.versioned("drivers/libplugin.so", &["PLUGIN_1"]);
+    for isolation in ["off", "on"] {
+        let outcome = scene
+            .host("list report")
+            .env("OCL_LOADER_ISOLATION", isolation)
+            .run();
+        assert_eq!(
+            outcome.has_platforms(&["a", "b"]).reported("b.icd")["notes"],
+            serde_json::json!([])
+        );
+    }
+}
+
+#[test]
+fn a_driver_with_no_device_may_not_make_another_crash_at_exit() {
+    let working = Fake::driver("working").on("exit", "if mapped libempty.so abort");
+    let scene = Scene::with([working, Fake::driver("empty").set("cpus", 0)]);
+    for _launch in 1..=2 {
+        scene.list().has_platforms(&["working"]).rejects(
+            "empty.icd",
+            "clash",
+            &["working.icd", "at exit"],
+        );
+    }
+}

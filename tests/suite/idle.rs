@@ -360,3 +360,24 @@ fn switching_off_the_cache_or_isolation_loads_every_driver() {
         assert_eq!(scene.journal().loads("gpu", Place::Program), 3);
     }
 }
+
+#[test]
+fn an_idle_driver_is_not_woken_in_an_order_that_is_fatal() {
+    let scene = Scene::with([
+        Fake::driver("cpu").on("devices", "if loads ~/drivers/libplugin.so"),
+        Fake::driver("gpu")
+            .set("cpus", 0)
+            .on("load", "if mapped libplugin.so abort"),
+    ]);
+    scene.versioned("drivers/libplugin.so", &["PLUGIN_1"]);
+    assert_becomes_idle(&scene.host(LOOK));
+    let known = "known-to-the-driver-alone";
+    scene
+        .host("query 0x7fa0")
+        .run()
+        .prints("answer", &[known, "-32"]);
+    scene
+        .host("query 0x7fa0")
+        .run()
+        .prints("answer", &[known, known]);
+}

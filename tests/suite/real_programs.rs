@@ -1,7 +1,7 @@
 //! Real programs give right results on PoCL under `LD_PRELOAD` alone, and this loader served them.
 
 use crate::real_drivers::{debian_drivers, debian_pocl, machine};
-use crate::scene::{Launch, Outcome, Scene, conda};
+use crate::scene::{Launch, Outcome, Scene, conda, system_manifest};
 
 const SUM_OF_SQUARES: &str = "
 import numpy, pyopencl, pyopencl.array
@@ -154,4 +154,22 @@ fn clblast_passes_its_own_test() {
         failures.all(|line| line.trim_start().starts_with("0 ")),
         "{outcome}"
     );
+}
+
+/// PoCL 7 makes its LLVM 19 global when its devices start, and Mesa's drivers bring LLVM 15.
+#[test]
+#[ignore = "slow: run by make test"]
+fn condas_python_exits_cleanly_beside_the_systems_mesa() {
+    let scene = Scene::new();
+    for name in ["mesa.icd", "rusticl.icd"] {
+        scene.manifest(&format!("vendors/{name}"), system_manifest(name));
+    }
+    let script = "import pyopencl; print(len(pyopencl.get_platforms()))";
+    for _launch in 1..=2 {
+        let outcome = scene
+            .preloaded(conda("pocl/bin/python"))
+            .args(["-c", script])
+            .run();
+        assert_eq!(outcome.is_quiet().stdout, "3\n");
+    }
 }

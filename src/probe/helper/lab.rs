@@ -101,7 +101,7 @@ impl<'a> Lab<'a> {
 
     /// The task's trial. An error means that no trial of this job can be trusted.
     ///
-    /// While a subject stalls, those behind it are tried alone, so that several hung ones cost one
+    /// While a subject stalls, the unfinished ones are tried alone, so that several hung ones cost one
     /// time limit together. Only their hangs count: anything else may come of running side by side.
     pub fn run(&mut self, task: Task) -> Result<Rc<Trial>, Text> {
         self.start(task.clone());
@@ -121,10 +121,11 @@ impl<'a> Lab<'a> {
             if leader.spent < stall || leader.trial.finished {
                 scouts.drain(..).for_each(|scout| self.forget(&scout));
             } else if scouts.is_empty() {
-                let waiting = order
-                    .iter()
-                    .skip(1)
-                    .filter(|&&index| leader.trial.outcome(index).is_none());
+                // A subject that stalls before any other has loaded is alone already.
+                let is_open = |&&index: &&usize| {
+                    !leader.trial.is_through_with(index) && leader.trial.reached != [index]
+                };
+                let waiting = order.iter().filter(is_open);
                 scouts = waiting
                     .map(|&index| Task::Load(vec![index]))
                     .filter(|scout| !self.has_started(scout))
@@ -255,7 +256,13 @@ impl<'a> Lab<'a> {
                 // A driver can scribble on the journal.
                 (Event::Entered(index, _), ..) if *index >= self.request.subjects.len() => continue,
                 (Event::Entered(index, _), ..) if Some(*index) != current => {
-                    worker.spent = Duration::ZERO
+                    let runs = &mut worker.trial.runs;
+                    let earlier = runs.get(index).map_or(Duration::ZERO, |run| run.spent);
+                    let spent = std::mem::replace(&mut worker.spent, earlier);
+                    current
+                        .and_then(|left| runs.get_mut(&left))
+                        .into_iter()
+                        .for_each(|run| run.spent = spent);
                 }
                 (Event::Finished | Event::Died(_), ..) => worker.spent = Duration::ZERO,
                 // It will be wanted, and having no device it cannot be in the others' way.

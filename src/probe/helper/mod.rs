@@ -90,6 +90,12 @@ fn work(lab: &mut Lab) -> Result<Answer, Text> {
                     .push(lab.run(Task::Watch(index))?.observation(index));
             }
         }
+        Job::Wake { awake, idle } => {
+            let is_bad = |lab: &mut Lab, task| lab.run(task).map(|trial| trial.mishap().is_some());
+            answer.is_too_late = is_bad(lab, Task::Late(awake.clone(), *idle))?
+                && !is_bad(lab, Task::Load(awake.clone()))?
+                && !is_bad(lab, Task::Load(vec![*idle]))?;
+        }
         Job::Exercise(device) => {
             let trial = lab.run(Task::Exercise(*device))?;
             let died = trial

@@ -61,6 +61,7 @@ impl Planner {
             trial = load(lab, &self.order)?;
         }
         let trial = self.repair(lab, trial)?;
+        let trial = self.spare_exit(lab, trial)?;
         self.finish(lab, &trial)
     }
 
@@ -300,6 +301,52 @@ impl Planner {
                 if harms_none && better.worth(subject) > trial.worth(subject) {
                     (self.order, trial) = (order, better);
                     self.moved.push((subject, other));
+                    break;
+                }
+            }
+        }
+        Ok(trial)
+    }
+
+    /// Takes out each driver that has no device and makes another one crash at exit, as two
+    /// LLVMs do. A driver with a device is never given up for that.
+    fn spare_exit(&mut self, lab: &mut Lab, mut trial: Rc<Trial>) -> Result<Rc<Trial>, Text> {
+        let dies = |trial: &Trial| trial.at_exit.clone().filter(|crash| !crash.is_hang());
+        for subject in self.order.clone() {
+            if dies(&trial).is_none() || !trial.outcome(subject).is_some_and(Outcome::is_empty) {
+                continue;
+            }
+            let alone = load(lab, &[subject])?;
+            for other in self
+                .order
+                .clone()
+                .into_iter()
+                .filter(|&other| other != subject && alone.mishap().is_none())
+            {
+                let pair = Vec::from_iter(
+                    self.order
+                        .iter()
+                        .copied()
+                        .filter(|&each| each == subject || each == other),
+                );
+                let Some(crash) = dies(&*load(lab, &pair)?) else {
+                    continue;
+                };
+                let without = load(
+                    lab,
+                    &Vec::from_iter(self.order.iter().copied().filter(|&each| each != subject)),
+                )?;
+                let harms_none = without.fatal.is_none()
+                    && without
+                        .reached
+                        .iter()
+                        .all(|&each| without.worth(each) >= trial.worth(each));
+                if harms_none && load(lab, &[other])?.mishap().is_none() {
+                    let with = Party::Driver(lab.request.subjects[other].manifest.clone());
+                    // Nothing may come back now, since the order has been tried without it.
+                    self.beaten.clear();
+                    self.veto(subject, Failure::Clash { with, crash }, pair, &alone);
+                    trial = without;
                     break;
                 }
             }

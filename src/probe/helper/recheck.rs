@@ -4,7 +4,7 @@ use super::lab::Lab;
 use super::planner::Planner;
 use super::trial::Task;
 use crate::probe::protocol::{Plan, Verdict};
-use crate::report::{Crash, Failure};
+use crate::report::{Crash, Failure, Stage};
 use crate::sys::process;
 use crate::text::Text;
 
@@ -59,18 +59,19 @@ fn retry(lab: &mut Lab, verdict: &mut Verdict) -> Result<bool, Text> {
         return Ok(false);
     };
     let trial = lab.run(Task::Load(veto.witness.clone()))?;
-    let Some((_, again)) = &trial.fatal else {
+    let Some(again) = trial.mishap() else {
         return Ok(false);
     };
+    let kind = |crash: &Crash| (crash.is_hang(), crash.stage == Stage::Exit);
     match failure {
         Failure::Crashed(crash)
         | Failure::TimedOut { crash, .. }
         | Failure::Clash { crash, .. }
-            if crash.is_hang() == again.is_hang() =>
+            if kind(crash) == kind(again) =>
         {
             *crash = again.clone()
         }
-        Failure::NotALibrary { .. } => {}
+        Failure::NotALibrary { .. } if trial.fatal.is_some() => {}
         _ => return Ok(false),
     }
     veto.hangs = veto.hangs.saturating_add(again.is_hang().into());

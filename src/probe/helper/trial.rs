@@ -1,6 +1,7 @@
 //! One worker's task, the events that it reports, and what they add up to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,8 @@ use crate::text::Text;
 pub enum Task {
     /// Load these, in this order.
     Load(Vec<usize>),
+    /// That, and then load one more.
+    Late(Vec<usize>, usize),
     Watch(usize),
     Exercise(DeviceAt),
 }
@@ -43,6 +46,8 @@ pub struct Run {
     pub outcome: Option<Outcome>,
     pub variables: BTreeSet<Text>,
     pub mapped: Vec<Stamp>,
+    /// The time that its earlier stages took.
+    pub spent: Duration,
 }
 
 #[derive(Default)]
@@ -109,6 +114,24 @@ impl Trial {
 
     pub fn worth(&self, index: usize) -> (bool, u32) {
         self.outcome(index).map_or((false, 0), Outcome::worth)
+    }
+
+    /// Whether a subject has answered all that it will be asked.
+    pub fn is_through_with(&self, index: usize) -> bool {
+        self.outcome(index).is_some_and(|outcome| {
+            outcome
+                .platforms
+                .iter()
+                .all(|platform| platform.rank.is_some())
+        })
+    }
+
+    /// How it ended, if not well, at exit or before.
+    pub fn mishap(&self) -> Option<&Crash> {
+        self.fatal
+            .as_ref()
+            .map(|(_, crash)| crash)
+            .or(self.at_exit.as_ref())
     }
 
     pub fn has_hung(&self) -> bool {

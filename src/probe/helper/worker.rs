@@ -8,12 +8,12 @@ use super::trial::{Event, Task};
 use super::{exercise, watch};
 use crate::api::chain::Chain;
 use crate::api::codes;
-use crate::driver::{Devices, Driver, Loader};
+use crate::driver::{self, Devices, Driver, Loader};
 use crate::probe::idle;
 use crate::probe::inputs::{Stamp, digest};
 use crate::probe::protocol::Request;
 use crate::registry;
-use crate::report::Stage;
+use crate::report::{Outcome, Stage};
 use crate::sys::fault::{self, LastWord};
 use crate::sys::hooks::{self, Heard};
 use crate::sys::journal::Journal;
@@ -53,14 +53,16 @@ pub fn run(request: &Request, task: &Task, journal: &Journal, program_mask: Opti
         report(&Event::Deaf);
     }
     let mut loader = Loader::new(request.options);
-    let mut load = |index| load_driver(&mut loader, request, index);
     match *task {
-        Task::Load(ref order) => {
+        Task::Load(ref order) | Task::Late(ref order, _) => {
             fault::catch(last_word);
             *MAPPED
                 .lock()
                 .unwrap_or_else(|poisoned| poisoned.into_inner()) = Some(HashSet::new());
             load_all(&mut loader, request, order);
+            if let Task::Late(_, late) = *task {
+                load_drivers(&mut loader, request, &[late]);
+            }
             report(&Event::Finished);
             // In a fork of the program, exit would run the program's own handlers.
             if program_mask.is_none() {
@@ -69,13 +71,17 @@ pub fn run(request: &Request, task: &Task, journal: &Journal, program_mask: Opti
         }
         Task::Watch(index) => watch::observe(&request.subjects[index], || {
             fault::catch(last_word);
-            report(&Event::Answered(idle::answers(load(index).as_ref())));
+            let driver = load_drivers(&mut loader, request, &[index])
+                .pop()
+                .map(|(_, driver)| driver);
+            report(&Event::Answered(idle::answers(driver.as_ref())));
             report(&Event::Finished);
         }),
         Task::Exercise(at) => {
             fault::catch(last_word);
-            let platform =
-                load(at.subject).and_then(|driver| driver.platforms.get(at.platform).cloned());
+            let platform = load_drivers(&mut loader, request, &[at.subject])
+                .pop()
+                .and_then(|(_, driver)| driver.platforms.get(at.platform).cloned());
             let device = platform.and_then(|platform| {
                 platform
                     .devices(codes::DEVICE_TYPE_ALL)
@@ -100,40 +106,38 @@ fn enter(index: usize) -> impl Fn(Stage) {
     move |stage| report(&Event::Entered(index, stage))
 }
 
-fn load_driver(loader: &mut Loader, request: &Request, index: usize) -> Option<Driver> {
-    let (outcome, driver) = loader.driver(
-        &request.subjects[index],
-        false,
-        Devices::Describe,
-        &enter(index),
-    );
+fn report_outcome(outcome: &Outcome) {
     report_mapped();
-    report(&Event::Loaded(outcome.into()));
-    driver
+    report(&Event::Loaded(outcome.clone().into()));
+}
+
+/// Loads them all, and then asks each for its devices, as the program will.
+fn load_drivers(loader: &mut Loader, request: &Request, order: &[usize]) -> Vec<(usize, Driver)> {
+    let mut loaded = Vec::new();
+    for &index in order {
+        let (outcome, driver) = loader.driver(&request.subjects[index], false, &enter(index));
+        report_outcome(&outcome);
+        loaded.extend(driver.map(|driver| (index, driver, outcome)));
+    }
+    let surveyed = loaded
+        .into_iter()
+        .filter_map(|(index, driver, mut outcome)| {
+            enter(index)(Stage::DeviceQuery);
+            let driver = driver::survey(driver, &mut outcome, false, Devices::Describe, &[]);
+            report_outcome(&outcome);
+            Some((index, driver?))
+        });
+    surveyed.collect()
 }
 
 fn load_all(loader: &mut Loader, request: &Request, order: &[usize]) {
     let (layers, drivers): (Vec<_>, Vec<_>) = order
         .iter()
         .partition(|&&index| request.subjects[index].is_layer);
-    let drivers: Vec<_> = drivers
-        .into_iter()
-        .filter_map(|index| Some((index, load_driver(loader, request, index)?)))
-        .collect();
-    // The program asks for devices when all are loaded, and a later driver may have broken that.
-    for (index, driver) in drivers.iter().filter(|_| order.len() > 1) {
-        report(&Event::Entered(*index, Stage::DeviceQuery));
-        driver
-            .platforms
-            .iter()
-            .for_each(|platform| _ = platform.devices(codes::DEVICE_TYPE_ALL));
-    }
-    registry::publish_for_layers(drivers);
+    registry::publish_for_layers(load_drivers(loader, request, &drivers));
     let mut chain = Chain::new(false);
     for index in layers {
-        let outcome = loader.layer(&request.subjects[index], &mut chain, &enter(index));
-        report_mapped();
-        report(&Event::Loaded(outcome.into()));
+        report_outcome(&loader.layer(&request.subjects[index], &mut chain, &enter(index)));
     }
     chain.install();
 }
