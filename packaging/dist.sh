@@ -32,8 +32,7 @@ done
 
 # Under glibc 2.17 itself the command starts, and a program survives a driver that aborts.
 on_old_glibc() {
-    # The loader takes the last mention of libc's directory for a default that its helper shares.
-    LD_BIND_NOW=1 "$old/ld-2.17.so" --library-path "$tree/lib:$old/.:$work/toolchain/lib:$old" "$@" 2>&1
+    LD_BIND_NOW=1 "$old/ld-2.17.so" --library-path "$tree/lib:$old:$work/toolchain/lib" "$@" 2>&1
 }
 prints "$1" on_old_glibc "$tree/bin/ocl-loader" --version
 "$compiler" -Wall -Werror -shared -fPIC packaging/demo/broken_driver.c -o "$work/libaborts.so"

@@ -48,7 +48,7 @@ set -- cargo test --release --locked --no-fail-fast --target "$target" --test su
 
 # qemu-user has no ptrace or seccomp.
 set -- "$@" --skip idle:: --skip idle_property:: --skip doctor_drivers:: \
-    --skip doctor_machine::the_whole_report --skip sandboxes::
+    --skip doctor_machine::the_whole_report --skip sandboxes:: --skip sent_no_sigchld
 # It maps code from a noexec mount, hides a failed exec from the parent, and itself obeys LD_PRELOAD.
 set -- "$@" --skip noexec --skip doctor_machine::wrong_usage --skip keeps_its_own_preloads \
     --skip reachable_only_through_the_programs_rpath

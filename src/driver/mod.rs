@@ -49,10 +49,10 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn new(options: LoadOptions) -> Loader {
+    pub fn new(options: LoadOptions, linker: Linker) -> Loader {
         Loader {
             options,
-            linker: Linker::default(),
+            linker,
             seen: HashMap::new(),
             files: Vec::new(),
         }

@@ -1,5 +1,6 @@
 //! Finds everything that keeps a library from linking, where `dlerror` gives the first thing only.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::closure::{Closure, Context, Member};
@@ -13,9 +14,19 @@ use crate::text::Text;
 #[derive(Default)]
 pub struct Linker {
     search: Search,
+    /// Looks for unresolved symbols only in the file that the linker's error names. That is enough
+    /// for a reason, and spares reading the tables of something as large as LLVM.
+    is_brief: bool,
 }
 
 impl Linker {
+    pub fn brief() -> Linker {
+        Linker {
+            is_brief: true,
+            ..Linker::default()
+        }
+    }
+
     /// Refuses a file that would hang or kill the dynamic linker: a FIFO, or one that is cut short.
     pub fn screen(&self, name: &Text) -> Result<(), Failure> {
         match self.search.find(name, &Extra::default()).file {
@@ -43,7 +54,9 @@ impl Linker {
             };
         }
         let versions = self.missing_versions(&closure, drivers);
-        let symbols = missing_symbols(&closure, &versions);
+        let symbols = missing_symbols(&closure, &versions, |member| {
+            !self.is_brief || error.contains(member.file.file_name())
+        });
         let problems = LinkProblems {
             error,
             libraries: closure.missing,
@@ -213,6 +226,26 @@ impl Linker {
     }
 }
 
+/// Lists all the unresolved symbols of an entry that a brief linker diagnosed.
+pub fn complete_symbols(entry: &mut Entry) {
+    let Some(subject) = &entry.subject else {
+        return;
+    };
+    if let Some(
+        Failure::DependencyMissing(problems)
+        | Failure::VersionMissing(problems)
+        | Failure::SymbolUnresolved(problems),
+    ) = &mut entry.outcome.failure
+    {
+        let closure = Closure::of(&Search::default(), &subject.library, Context::ThisProcess);
+        let symbols = missing_symbols(&closure, &problems.versions, |_| true);
+        // The program may have loaded what was missing since.
+        if symbols.len() > problems.symbols.len() {
+            problems.symbols = symbols;
+        }
+    }
+}
+
 /// Why the driver's own file was not found.
 fn unfound(missing: MissingLibrary) -> Failure {
     let obstacle = missing
@@ -259,17 +292,18 @@ pub fn newest_like(wanted: &Text, versions: &[Text]) -> Option<Text> {
 /// The imports that nothing in the closure defines, each with the file that has it.
 pub fn undefined<'a>(
     closure: &'a Closure,
+    examine: impl Fn(&Member) -> bool,
     mut keep: impl FnMut(&elf::Import) -> bool,
 ) -> Vec<(&'a Member, elf::Import<'a>)> {
     let tables: Vec<_> = closure
         .members
         .iter()
-        .map(|member| member.elf.symbols())
+        .map(|member| LazyCell::new(|| member.elf.symbols()))
         .collect();
     let mut undefined = Vec::new();
     // Neighbouring imports mostly come from one library, so the last to answer is asked first.
     let mut last = 0;
-    for (index, member) in closure.newcomers() {
+    for (index, member) in closure.newcomers().filter(|(_, member)| examine(member)) {
         for import in tables[index].imports().filter(&mut keep) {
             let wanted = Wanted::new(import.name, import.version);
             match std::iter::once(last)
@@ -285,7 +319,11 @@ pub fn undefined<'a>(
 }
 
 /// The unresolved symbols, less those that a missing library or version accounts for.
-fn missing_symbols(closure: &Closure, versions: &[MissingVersions]) -> Vec<MissingSymbol> {
+fn missing_symbols(
+    closure: &Closure,
+    versions: &[MissingVersions],
+    examine: impl Fn(&Member) -> bool,
+) -> Vec<MissingSymbol> {
     let needed = closure
         .newcomers()
         .flat_map(|(_, member)| member.elf.versions_needed());
@@ -302,7 +340,7 @@ fn missing_symbols(closure: &Closure, versions: &[MissingVersions]) -> Vec<Missi
                 .version
                 .is_some_and(|version| !accounted.is_empty() && accounted.contains(version))
     };
-    let symbols = undefined(closure, is_open)
+    let symbols = undefined(closure, examine, is_open)
         .into_iter()
         .map(|(member, import)| MissingSymbol {
             name: import.name.into(),

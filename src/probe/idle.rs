@@ -7,40 +7,18 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{Depth, Stamp, digest};
+use super::inputs::{Depth, Stamp, circumstances, digest};
 use super::protocol::{Answers, Job, Observation};
 use super::session;
 use super::store::Kind;
 use super::vet::{Prober, Vetted};
 use crate::api::codes::{self, Code};
 use crate::api::query::QueryError;
-use crate::config;
 use crate::driver::Driver;
 use crate::report::Outcome;
 use crate::sys::{library, process};
 use crate::text::Text;
 
-/// Variables that differ between launches for no reason that concerns a driver. One that a driver
-/// asks for by name counts all the same.
-const VOLATILE: [&str; 17] = [
-    "_",
-    "PWD",
-    "OLDPWD",
-    "SHLVL",
-    "COLUMNS",
-    "LINES",
-    "WINDOWID",
-    "TMUX_PANE",
-    "SSH_CLIENT",
-    "SSH_CONNECTION",
-    "SSH_TTY",
-    "XDG_SESSION_ID",
-    "INVOCATION_ID",
-    "JOURNAL_STREAM",
-    "OCL_LOADER_LOG",
-    "OCL_LOADER_LOG_FILE",
-    "OCL_LOADER_REPORT_DIR",
-];
 const MOST_PROGRAMS: usize = 32;
 /// Inputs that keep changing are not worth a helper each time: after so many changes, a driver
 /// is watched at most once in `REST`.
@@ -85,23 +63,6 @@ impl Record {
         }
         self.wanted.clear();
     }
-}
-
-/// Stands for the whole environment, and what else a driver can learn without naming a file.
-pub fn circumstances() -> u64 {
-    let mut environment = config::environment();
-    environment.retain(|(name, _)| {
-        !VOLATILE
-            .iter()
-            .any(|volatile| name.0 == volatile.as_bytes())
-    });
-    environment.sort_by(|one, other| one.0.cmp(&other.0));
-    digest((
-        environment,
-        process::circumstances(),
-        process::user(),
-        process::groups(),
-    ))
 }
 
 /// Records what a probe has just watched.

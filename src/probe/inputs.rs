@@ -7,17 +7,55 @@ use std::os::unix::fs::MetadataExt;
 use serde::{Deserialize, Serialize};
 
 use crate::config;
-use crate::sys::file;
+use crate::sys::{file, process};
 use crate::text::Text;
 
 /// The largest file whose content is an input.
 pub const LARGEST_CONTENT: u64 = 1 << 20;
 const ABSENT: u64 = 0;
+/// Variables that differ between launches for no reason that concerns a driver. One that a driver
+/// asks for by name counts all the same.
+const VOLATILE: [&str; 17] = [
+    "_",
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "COLUMNS",
+    "LINES",
+    "WINDOWID",
+    "TMUX_PANE",
+    "SSH_CLIENT",
+    "SSH_CONNECTION",
+    "SSH_TTY",
+    "XDG_SESSION_ID",
+    "INVOCATION_ID",
+    "JOURNAL_STREAM",
+    "OCL_LOADER_LOG",
+    "OCL_LOADER_LOG_FILE",
+    "OCL_LOADER_REPORT_DIR",
+];
 
 pub fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
+}
+
+/// Stands for the whole environment, and what else a driver can learn without naming a file.
+pub fn circumstances() -> u64 {
+    let mut environment = config::environment();
+    environment.retain(|(name, _)| {
+        !VOLATILE
+            .iter()
+            .any(|volatile| name.0 == volatile.as_bytes())
+    });
+    environment.sort_by(|one, other| one.0.cmp(&other.0));
+    digest((
+        environment,
+        process::circumstances(),
+        process::user(),
+        process::groups(),
+    ))
 }
 
 /// How much of a file matters.
@@ -111,6 +149,7 @@ pub struct Inputs {
     pub files: Vec<Stamp>,
     /// Names with a digest of the value, since a value may be a secret.
     variables: Vec<(Text, u64)>,
+    circumstances: Option<u64>,
 }
 
 impl Inputs {
@@ -120,7 +159,7 @@ impl Inputs {
         files.dedup();
         Inputs {
             files,
-            variables: Vec::new(),
+            ..Inputs::default()
         }
     }
 
@@ -134,10 +173,18 @@ impl Inputs {
         self.variables.dedup();
     }
 
+    /// Makes the whole environment an input.
+    pub fn set_circumstances(&mut self) {
+        self.circumstances = Some(circumstances());
+    }
+
     pub fn variables_hold(&self) -> bool {
-        self.variables
-            .iter()
-            .all(|(name, value)| digest(config::variable(name)) == *value)
+        self.circumstances
+            .is_none_or(|then| then == circumstances())
+            && self
+                .variables
+                .iter()
+                .all(|(name, value)| digest(config::variable(name)) == *value)
     }
 
     pub fn hold(&self) -> bool {

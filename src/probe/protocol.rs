@@ -58,7 +58,7 @@ pub enum Reply {
     /// This subject is taking long.
     Waiting(usize),
     /// An error says why no trial could be trusted.
-    Done(Result<Answer, Text>),
+    Done(Result<Box<Answer>, Text>),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

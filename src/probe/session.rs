@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use super::helper;
-use super::protocol::{self, Answer, Inbox, Job, Reply, Request};
+use super::protocol::{self, Answer, Inbox, Job, Plan, Reply, Request};
 use crate::config;
 use crate::explain::hazards;
 use crate::report::Change;
@@ -92,17 +92,19 @@ pub fn ask(venue: Venue, request: &Request, waiting: &dyn Fn(usize)) -> Result<A
     {
         return Err("the helper's answer makes no sense".into());
     }
-    // A driver that could not be heard may have read any of them.
-    let all: Vec<_> = config::environment()
-        .into_iter()
-        .map(|(name, _)| name)
-        .collect();
-    let read = answer
-        .plan
-        .verdicts
-        .iter()
-        .flat_map(|verdict| verdict.variables.as_ref().unwrap_or(&all));
-    answer.plan.inputs.set_variables(read);
+    let Plan {
+        verdicts, inputs, ..
+    } = &mut answer.plan;
+    inputs.set_variables(
+        verdicts
+            .iter()
+            .flat_map(|verdict| &verdict.variables)
+            .flatten(),
+    );
+    // A driver that could not be heard may have read anything.
+    if verdicts.iter().any(|verdict| verdict.variables.is_none()) {
+        inputs.set_circumstances();
+    }
     for seen in &mut answer.observations {
         seen.inputs.set_variables(
             seen.activity
@@ -164,7 +166,7 @@ fn converse(
                 Reply::Waiting(subject) => waiting(subject),
                 Reply::Done(answer) => {
                     child.wait();
-                    return answer.map(Some);
+                    return answer.map(|answer| Some(*answer));
                 }
             }
         }

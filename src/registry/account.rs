@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::discover::{Discovery, Surroundings};
 use crate::driver::{self, Devices, Driver};
 use crate::explain::advice::{self, Effort};
-use crate::explain::hazards;
+use crate::explain::{hazards, link};
 use crate::probe::idle::Ledger;
 use crate::probe::store;
 use crate::probe::vet::Prober;
@@ -50,6 +50,11 @@ impl Account {
             builds,
             json,
         }
+    }
+
+    /// Whether start-up should gather every detail, because the log or the doctor will show it.
+    pub fn is_read_closely(&self) -> bool {
+        log::max_level() >= Level::Debug || self.config.report_directory.is_some()
     }
 
     pub fn note(&mut self, note: Note) {
@@ -105,6 +110,9 @@ impl Account {
                 }
             }
             let mut report = self.report(outcomes);
+            if !self.is_read_closely() {
+                report.entries_mut().for_each(link::complete_symbols);
+            }
             self.explain(&mut report);
             CString::new(report::json::render(&report)).unwrap_or_default()
         })

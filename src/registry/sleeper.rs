@@ -6,7 +6,8 @@ use super::gate::Gate;
 use crate::api::entry;
 use crate::api::types::{Platform, Table};
 use crate::driver::{Driver, Loader};
-use crate::probe::idle;
+use crate::explain::link::Linker;
+use crate::probe::inputs;
 use crate::probe::protocol::Observation;
 use crate::probe::vet::Prober;
 
@@ -15,14 +16,14 @@ use crate::probe::vet::Prober;
 static SETTLED: OnceLock<u64> = OnceLock::new();
 
 pub fn settle() {
-    let _ = SETTLED.set(idle::circumstances());
+    let _ = SETTLED.set(inputs::circumstances());
 }
 
 /// Whether the program has left its environment as it was when the loader started.
 pub fn is_undisturbed() -> bool {
     SETTLED
         .get()
-        .is_none_or(|&settled| settled == idle::circumstances())
+        .is_none_or(|&settled| settled == inputs::circumstances())
 }
 
 pub struct Sleeper {
@@ -79,7 +80,8 @@ impl Sleeper {
             log::debug!("loading {}, which was idle", subject.manifest);
             let _mark = self.prober.mark_loading();
             self.gate.loading(&subject.library);
-            let (_, driver) = Loader::new(self.prober.options).driver(subject, true, &|_| ());
+            let (_, driver) =
+                Loader::new(self.prober.options, Linker::brief()).driver(subject, true, &|_| ());
             let _ = driver.map(|driver| self.driver.set(driver));
         });
         self.woken()

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Instant;
 
-use log::{Level, debug};
+use log::debug;
 
 use super::account::Account;
 use super::platforms::{Listed, Platforms, Source};
@@ -13,6 +13,7 @@ use crate::api::chain::Chain;
 use crate::config::Config;
 use crate::discover::{self, Surroundings};
 use crate::driver::{self, Devices, Driver, Loader};
+use crate::explain::link::Linker;
 use crate::logger;
 use crate::probe::idle::Ledger;
 use crate::probe::protocol::{Plan, Verdict};
@@ -79,8 +80,13 @@ struct Startup {
 impl Startup {
     /// Gets a plan, if the drivers can be tried in isolation.
     fn vet(account: Account) -> Startup {
+        let linker = if account.is_read_closely() {
+            Linker::default()
+        } else {
+            Linker::brief()
+        };
         let (loader, sleepers) = (
-            Loader::new(account.config.options),
+            Loader::new(account.config.options, linker),
             vec![None; account.outcomes.len()],
         );
         let mut startup = Startup {
@@ -193,8 +199,7 @@ impl Startup {
             .map(|outcome| outcome.platforms.len())
             .sum();
         let is_needed = (config.sort && platforms > 1) || !config.devices.is_empty();
-        let is_read = log::max_level() >= Level::Debug || config.report_directory.is_some();
-        let detail = if is_read {
+        let detail = if self.account.is_read_closely() {
             Devices::Describe
         } else {
             Devices::Count

@@ -159,11 +159,18 @@ impl SearchPath {
                 .filter_map(|entry| super::text(entry.name))
                 .collect()
         };
-        // glibc does not say where each entry comes from. Its own list starts with libc's home.
+        // glibc does not say where each entry comes from. Its own list is at the end, and starts
+        // with libc's home unless the program brings a libc of its own.
         let home = first
             .iter()
             .rposition(|directory| Some(directory.path()) == libc.path.path().parent());
-        let system = first.split_off(home.unwrap_or(first.len()));
+        let is_standard =
+            |directory: &Text| directory.starts_with("/lib") || directory.starts_with("/usr/lib");
+        let standard = first
+            .iter()
+            .rposition(|directory| !is_standard(directory))
+            .map_or(0, |last| last + 1);
+        let system = first.split_off(standard.max(home.unwrap_or(0)));
         SearchPath { first, system }
     }
 }

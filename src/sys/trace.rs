@@ -77,13 +77,14 @@ fn request(request: c_int, thread: i32, address: usize, data: usize) -> io::Resu
     })
 }
 
-/// Runs `work` in a child, and shows `see` each of its system calls until it ends.
+/// Runs `work` in a child, and shows `see` each of its system calls until it ends. Where
+/// tracing is not permitted, `work` runs all the same and the result is an error.
 pub fn follow(work: impl FnOnce(), mut see: impl FnMut(&Call)) -> io::Result<()> {
     let child = supervise::fork(|| {
         if request(libc::PTRACE_TRACEME as c_int, 0, 0, 0).is_ok() {
             signals::send(std::process::id() as i32, libc::SIGSTOP);
-            work();
         }
+        work();
     })?;
     let mut memory = None;
     let mut native = None;

@@ -210,3 +210,16 @@ fn real_drivers_that_cannot_build_show_their_log() {
         .says(&["read", "POCL_DEVICES=nonsense"])
         .says(&["fix", "env -u POCL_DEVICES", TRIED]);
 }
+
+#[test]
+fn where_system_calls_cannot_be_watched_the_doctor_says_so_and_still_hears_variables() {
+    let scene = Scene::with([gpu_driver("if env ACME_ENABLE")]);
+    // A process has one tracer at most.
+    let traced = scene
+        .doctor("")
+        .through(["strace", "-f", "-o", "/dev/null"]);
+    traced
+        .exits(1)
+        .says(&["could not be watched"])
+        .says(&["fix", "ACME_ENABLE=1", TRIED]);
+}

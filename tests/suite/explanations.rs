@@ -181,3 +181,22 @@ fn the_example_prints_the_report_when_there_is_no_gpu() {
     scene.install(Fake::driver("gpu").set("gpus", 2));
     scene.program("bin/example").run().shows("2 GPUs");
 }
+
+#[test]
+fn a_programs_report_has_the_unresolved_symbols_of_every_file_at_any_log_level() {
+    let scene = Scene::new();
+    let helper = scene.shared("lib/libhelper.so", Build::symbols(&[], &["inner"]));
+    scene.install(
+        Fake::driver("d")
+            .define("FAKE_NEEDS=outer")
+            .link(helper.display().to_string()),
+    );
+    for level in ["warn", "debug"] {
+        let reported = scene.host("report").log(level).run().reported("d.icd");
+        let symbols = reported["evidence"]["symbols"].as_array().unwrap();
+        assert_eq!(
+            Vec::from_iter(symbols.iter().map(|symbol| &symbol["name"])),
+            ["outer", "inner"]
+        );
+    }
+}

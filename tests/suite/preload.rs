@@ -138,3 +138,21 @@ fn a_program_that_uses_an_environments_libraries_gets_its_drivers() {
         .run()
         .has_platforms(&["conda", "a-system"]);
 }
+
+#[test]
+fn a_program_with_a_libc_of_its_own_keeps_its_search_path_in_the_helper() {
+    let scene = Scene::new();
+    scene.library(Fake::crashing("bad"));
+    scene.manifest("vendors/bad.icd", "libbad.so");
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let libc = maps
+        .split_whitespace()
+        .find(|word| word.ends_with("/libc.so.6"));
+    scene.symlink(libc.unwrap(), "lib/libc.so.6");
+    let path = format!("{}:{}", scene.text("lib"), scene.text("drivers"));
+    scene
+        .host("list")
+        .env("LD_LIBRARY_PATH", path)
+        .run()
+        .rejects("bad.icd", "crashed", &[]);
+}

@@ -57,7 +57,7 @@ pub fn supervise(mut socket: &UnixStream, request: &Request, program_mask: Optio
         .map_err(Text::from)
         .and_then(|events| work(&mut Lab::new(request, socket, events, program_mask)));
     supervise::kill_descendants();
-    let _ = socket.write_all(&protocol::frame(&Reply::Done(answer)));
+    let _ = socket.write_all(&protocol::frame(&Reply::Done(answer.map(Box::new))));
 }
 
 fn work(lab: &mut Lab) -> Result<Answer, Text> {

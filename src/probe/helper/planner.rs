@@ -281,7 +281,11 @@ impl Planner {
                 }) if may_depend_on_order(failure) => Task::Load(vec![subject]),
                 _ => continue,
             };
-            let alone = lab.run(task)?;
+            let mut alone = lab.run(task)?;
+            if !alone.finished {
+                // Watching may be what failed.
+                alone = load(lab, &[subject])?;
+            }
             if alone.fatal.is_some() || alone.worth(subject) <= trial.worth(subject) {
                 continue;
             }

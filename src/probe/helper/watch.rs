@@ -36,7 +36,7 @@ pub fn observe(subject: &Subject, load: impl FnOnce()) {
     if seen.doubt.is_none() {
         // A weak symbol that nothing here defines may be defined by a program.
         let closure = Closure::of(&Search::default(), &subject.library, Context::NewProcess);
-        let weak = link::undefined(&closure, |import| import.is_weak)
+        let weak = link::undefined(&closure, |_| true, |import| import.is_weak)
             .into_iter()
             .map(|(_, import)| Text::from(import.name));
         let weak: BTreeSet<_> = weak.collect();

@@ -9,6 +9,7 @@ use super::{exercise, watch};
 use crate::api::chain::Chain;
 use crate::api::codes;
 use crate::driver::{self, Devices, Driver, Loader};
+use crate::explain::link::Linker;
 use crate::probe::idle;
 use crate::probe::inputs::{Stamp, digest};
 use crate::probe::protocol::Request;
@@ -52,7 +53,7 @@ pub fn run(request: &Request, task: &Task, journal: &Journal, program_mask: Opti
     if !hooks::install(hear, matches!(task, Task::Watch(_))) {
         report(&Event::Deaf);
     }
-    let mut loader = Loader::new(request.options);
+    let mut loader = Loader::new(request.options, Linker::default());
     match *task {
         Task::Load(ref order) | Task::Late(ref order, _) => {
             fault::catch(last_word);
