@@ -70,6 +70,12 @@ pub fn absolute(path: &Path) -> PathBuf {
     load_directory().join(path.strip_prefix(".").unwrap_or(path))
 }
 
+/// What a relative path meant when the library was loaded, if a chdir has changed that.
+pub fn before_chdir(path: &Path) -> Option<PathBuf> {
+    let has_moved = || std::env::current_dir().is_ok_and(|now| now != load_directory());
+    (path.is_relative() && has_moved()).then(|| absolute(path))
+}
+
 /// A variable exactly as a driver would see it.
 pub fn variable(name: &Text) -> Option<Text> {
     std::env::var_os(name.os_str()).map(Text::from)

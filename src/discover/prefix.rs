@@ -70,25 +70,14 @@ impl Surroundings {
         found
     }
 
-    /// The relative entries of the search path that a chdir has moved, and what each meant.
-    pub fn moved_entries(&self) -> Vec<(&Text, PathBuf)> {
-        let relative = self
-            .search_path
-            .iter()
-            .filter(|entry| entry.path().is_relative());
-        let moved = relative
-            .filter(|_| std::env::current_dir().is_ok_and(|now| now != config::load_directory()));
-        moved
-            .map(|entry| (entry, config::absolute(entry.path())))
-            .collect()
-    }
-
     /// The library, if a relative entry of the search path led to it before a chdir.
     pub(super) fn before_chdir(&self, name: &Text) -> Option<PathBuf> {
-        let candidates = self
-            .moved_entries()
-            .into_iter()
-            .map(|(_, was)| was.join(name.path()));
-        candidates.into_iter().find(|path| path.exists())
+        let moved = self
+            .search_path
+            .iter()
+            .filter_map(|entry| config::before_chdir(entry.path()));
+        moved
+            .map(|was| was.join(name.path()))
+            .find(|path| path.exists())
     }
 }

@@ -1,12 +1,14 @@
 //! Things in a process that have not failed yet and may.
 
+use std::collections::BTreeSet;
+
 use super::elf::Elf;
-use crate::discover::Surroundings;
-use crate::report::Note;
+use crate::config;
+use crate::report::{Note, Report};
 use crate::sys::{file, objects};
 use crate::text::Text;
 
-pub fn in_this_process(surroundings: &Surroundings) -> Vec<Note> {
+pub fn in_this_process(report: &Report) -> Vec<Note> {
     let ours = objects::ours().map(|ours| ours.base);
     let others = objects::loaded()
         .into_iter()
@@ -19,11 +21,28 @@ pub fn in_this_process(surroundings: &Surroundings) -> Vec<Note> {
         .collect();
     let mut notes = Vec::from_iter((llvms.len() > 1).then_some(Note::TwoLlvms(llvms)));
     notes.extend(files.into_iter().filter(is_loader).map(Note::SecondLoader));
-    let moved = surroundings.moved_entries().into_iter();
-    notes.extend(moved.map(|(entry, was)| Note::RelativeSearchPath {
-        entry: entry.clone(),
-        was: was.into(),
-    }));
+    // A driver's own RPATH shows in the places that were searched for what it lacks.
+    let problems = report
+        .entries()
+        .filter_map(|entry| entry.outcome.failure.as_ref()?.link_problems());
+    let searched = problems
+        .flat_map(|problems| &problems.libraries)
+        .flat_map(|missing| &missing.searched);
+    let entries = searched
+        .filter_map(|place| place.path.path().parent())
+        .chain(report.search_path.iter().map(Text::path));
+    notes.extend(
+        entries
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter_map(|entry| {
+                let was = config::before_chdir(entry)?.into();
+                Some(Note::RelativeSearchPath {
+                    entry: entry.into(),
+                    was,
+                })
+            }),
+    );
     notes
 }
 

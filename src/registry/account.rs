@@ -75,13 +75,12 @@ impl Account {
         report
     }
 
-    fn explain(&self, report: &mut Report) {
+    fn explain(report: &mut Report) {
         report
             .entries_mut()
             .for_each(|entry| advice::advise(entry, Effort::modest()));
-        report
-            .notes
-            .extend(hazards::in_this_process(&self.surroundings));
+        let hazards = hazards::in_this_process(report);
+        report.notes.extend(hazards);
     }
 
     pub fn log(&self) {
@@ -90,7 +89,7 @@ impl Account {
         }
         let mut report = self.report(self.outcomes.clone());
         if log::max_level() >= Level::Debug {
-            self.explain(&mut report);
+            Account::explain(&mut report);
         }
         report::log::outcomes(&report);
         report.notes[self.notes.len()..]
@@ -113,7 +112,7 @@ impl Account {
             if !self.is_read_closely() {
                 report.entries_mut().for_each(link::complete_symbols);
             }
-            self.explain(&mut report);
+            Account::explain(&mut report);
             CString::new(report::json::render(&report)).unwrap_or_default()
         })
     }
@@ -130,7 +129,7 @@ impl Account {
         };
         let mut report = self.report(self.outcomes.clone());
         report.notes.extend(
-            hazards::in_this_process(&self.surroundings)
+            hazards::in_this_process(&report)
                 .into_iter()
                 .chain(last_words),
         );

@@ -200,3 +200,17 @@ fn a_programs_report_has_the_unresolved_symbols_of_every_file_at_any_log_level()
         );
     }
 }
+
+#[test]
+fn a_drivers_relative_rpath_broken_by_chdir_is_named() {
+    let scene = Scene::new();
+    let needed = scene.shared("work/libs/libneeded.so", Build::symbols(&[], &[]));
+    scene.install(
+        Fake::driver("d")
+            .link(needed.display().to_string())
+            .link("-Wl,-rpath,libs"),
+    );
+    scene.list().has_platforms(&["d"]);
+    let outcome = scene.host("chdir / list").log("debug").run();
+    outcome.logs_once(&["relative entry \"libs\"", &scene.text("work/libs")]);
+}

@@ -70,7 +70,9 @@ fn unpacking_places() -> impl Iterator<Item = PathBuf> {
     .flatten()
     .filter(is_ours);
     caches.chain(
-        [std::env::temp_dir(), "/tmp".into()]
+        [below("TMPDIR", ""), Some("/tmp".into())]
+            .into_iter()
+            .flatten()
             .map(|directory| directory.join(format!("ocl-loader-{}", process::user()))),
     )
 }
