@@ -381,3 +381,16 @@ fn an_idle_driver_is_not_woken_in_an_order_that_is_fatal() {
         .run()
         .prints("answer", &[known, known]);
 }
+
+#[test]
+fn a_driver_that_another_needs_for_its_devices_is_never_idle() {
+    let scene = Scene::with([
+        Fake::driver("empty").set("cpus", 0),
+        Fake::driver("gpu")
+            .set("cpus", 0)
+            .on("devices", "if mapped libempty.so set gpus 1"),
+    ]);
+    for _launch in 1..=3 {
+        scene.list().prints("device", &["gpu-gpu0"]);
+    }
+}

@@ -16,7 +16,7 @@ use std::os::unix::net::UnixStream;
 use self::lab::Lab;
 use self::planner::Planner;
 use self::trial::Task;
-use super::protocol::{self, Answer, Inbox, Job, Reply, Request};
+use super::protocol::{self, Answer, Inbox, Job, Observation, Plan, Reply, Request};
 use crate::api::codes::{self, Code};
 use crate::report::{KernelTest, Stage};
 use crate::sys::signals::Set;
@@ -60,21 +60,39 @@ pub fn supervise(mut socket: &UnixStream, request: &Request, program_mask: Optio
     let _ = socket.write_all(&protocol::frame(&Reply::Done(answer.map(Box::new))));
 }
 
+/// Collects the watches of the drivers that have no device, and marks those that must always load.
+fn judge_idleness(lab: &mut Lab, plan: &mut Plan) -> Result<Vec<Observation>, Text> {
+    // An old plan that still stands has had its drivers watched, so none has started.
+    let is_watched = |&index: &usize| {
+        plan.verdicts[index].outcome.is_empty() && lab.has_started(&Task::Watch(index))
+    };
+    let (empty, others): (Vec<_>, Vec<_>) = plan.order.iter().copied().partition(is_watched);
+    // Another driver may work only thanks to a library that one of them brings in.
+    let are_needed = !empty.is_empty() && !others.is_empty() && {
+        let without = lab.run(Task::Load(others.clone()))?;
+        without.fatal.is_some()
+            || others
+                .iter()
+                .any(|&index| without.worth(index) < plan.verdicts[index].outcome.worth())
+    };
+    let observe = |index| {
+        let mut observation = lab.run(Task::Watch(index))?.observation(index);
+        observation.doubt = observation
+            .doubt
+            .or(are_needed.then(|| "another driver may need it".into()));
+        plan.verdicts[index].restless = observation.doubt.is_some();
+        Ok(observation)
+    };
+    empty.into_iter().map(observe).collect()
+}
+
 fn work(lab: &mut Lab) -> Result<Answer, Text> {
     let mut answer = Answer::default();
     match &lab.request.job {
         Job::Vet { previous, watch } => {
             answer.plan = recheck::vet(lab, previous.as_ref())?;
-            // An old plan that still stands has had its drivers watched.
-            let verdicts = answer.plan.verdicts.iter_mut().enumerate();
-            for (index, verdict) in
-                verdicts.filter(|(_, verdict)| *watch && verdict.outcome.is_empty())
-            {
-                if lab.has_started(&Task::Watch(index)) {
-                    let observation = lab.run(Task::Watch(index))?.observation(index);
-                    verdict.restless = observation.doubt.is_some();
-                    answer.observations.push(observation);
-                }
+            if *watch {
+                answer.observations = judge_idleness(lab, &mut answer.plan)?;
             }
         }
         Job::Arbitrate(contested) => {
