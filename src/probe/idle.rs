@@ -15,7 +15,7 @@ use super::vet::{Prober, Vetted};
 use crate::api::codes::{self, Code};
 use crate::api::query::QueryError;
 use crate::driver::Driver;
-use crate::report::Outcome;
+use crate::report::{Activity, Outcome};
 use crate::sys::{library, process};
 use crate::text::Text;
 
@@ -52,7 +52,8 @@ impl Record {
                     prober.subjects[observation.subject].manifest
                 );
             }
-            observation.activity.files.clear();
+            // Only the doctor shows this, and it has the values of variables, which may be secret.
+            observation.activity = Activity::default();
             self.watched
                 .retain(|old| old.observation.subject != observation.subject);
             self.watched.push(Watched {

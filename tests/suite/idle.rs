@@ -394,3 +394,19 @@ fn a_driver_that_another_needs_for_its_devices_is_never_idle() {
         scene.list().prints("device", &["gpu-gpu0"]);
     }
 }
+
+#[test]
+fn no_record_holds_the_value_of_a_variable() {
+    let driver = Fake::driver("gpu")
+        .set("cpus", 0)
+        .on("load", "if env TOKEN");
+    let scene = Scene::with([Fake::driver("cpu"), driver]);
+    assert_becomes_idle(&scene.host(LOOK).env("TOKEN", "a-secret-value"));
+    for path in scene.files(scene.cache()) {
+        let record = fs::read(&path).unwrap();
+        assert!(
+            memchr::memmem::find(&record, b"a-secret-value").is_none(),
+            "{path:?}"
+        );
+    }
+}
