@@ -140,7 +140,12 @@ impl Elf {
         }
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    /// Whether the file holds this text anywhere.
+    pub fn mentions(&self, text: &str) -> bool {
+        memchr::memmem::find(self.bytes(), text.as_bytes()).is_some()
+    }
+
+    fn bytes(&self) -> &[u8] {
         &self.0
     }
 

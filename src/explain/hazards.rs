@@ -86,5 +86,5 @@ pub fn is_loader(file: &Text) -> bool {
     is_named
         && ["OpenCL/vendors", "OCL_ICD_VENDORS"]
             .iter()
-            .any(|mark| memchr::memmem::find(elf.bytes(), mark.as_bytes()).is_some())
+            .any(|mark| elf.mentions(mark))
 }

@@ -94,15 +94,23 @@ pub fn global_symbol(name: &Text, version: Option<&Text>) -> Option<usize> {
     )
 }
 
-/// The exported symbol that starts exactly at `address`.
-pub fn name_at(address: usize) -> Option<Text> {
+/// The name of the file that holds `address`, and the exported symbol that starts exactly there.
+pub(super) fn locate(address: usize) -> (Option<Text>, Option<Text>) {
     let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: dladdr accepts any address, and zeroes are a valid `Dl_info`.
     unsafe {
         libc::dladdr(address as *const c_void, info.as_mut_ptr());
         let info = info.assume_init();
-        super::text(info.dli_sname).filter(|_| info.dli_saddr as usize == address)
+        (
+            super::text(info.dli_fname),
+            super::text(info.dli_sname).filter(|_| info.dli_saddr as usize == address),
+        )
     }
+}
+
+/// The exported symbol that starts exactly at `address`.
+pub fn name_at(address: usize) -> Option<Text> {
+    locate(address).1
 }
 
 /// Where the linker looks for a library that this one opens, apart from its cache.

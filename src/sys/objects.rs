@@ -145,12 +145,7 @@ pub fn ours() -> Option<Object> {
 
 /// This library's file, also where it runs as the helper program.
 pub fn own_file() -> Text {
-    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: dladdr accepts any address, and zeroes are a valid `Dl_info`.
-    let name = unsafe {
-        libc::dladdr(own_address() as *const c_void, info.as_mut_ptr());
-        super::text(info.assume_init().dli_fname)
-    };
+    let (name, _) = super::library::locate(own_address());
     config::absolute(name.unwrap_or_default().path()).into()
 }
 

@@ -45,8 +45,7 @@ fn installed() -> impl Iterator<Item = PathBuf> {
 /// Whether it is this build's library, at a path that `LD_PRELOAD` can express.
 fn is_usable(path: &Path) -> bool {
     let name = Text::from(path);
-    let is_this_build =
-        |elf: Elf| memchr::memmem::find(elf.bytes(), OpenCL::BUILD.as_bytes()).is_some();
+    let is_this_build = |elf: Elf| elf.mentions(OpenCL::BUILD);
     !name.contains(" ") && !name.contains(":") && Elf::open(path).is_ok_and(is_this_build)
 }
 

@@ -298,11 +298,7 @@ impl Planner {
                 let mut order = self.order.clone();
                 move_before(&mut order, subject, other);
                 let better = load(lab, &order)?;
-                let harms_none = better.fatal.is_none()
-                    && order
-                        .iter()
-                        .all(|&each| better.worth(each) >= trial.worth(each));
-                if harms_none && better.worth(subject) > trial.worth(subject) {
+                if better.is_no_worse_than(&trial) && better.worth(subject) > trial.worth(subject) {
                     (self.order, trial) = (order, better);
                     self.moved.push((subject, other));
                     break;
@@ -340,12 +336,7 @@ impl Planner {
                     lab,
                     &Vec::from_iter(self.order.iter().copied().filter(|&each| each != subject)),
                 )?;
-                let harms_none = without.fatal.is_none()
-                    && without
-                        .reached
-                        .iter()
-                        .all(|&each| without.worth(each) >= trial.worth(each));
-                if harms_none && load(lab, &[other])?.mishap().is_none() {
+                if without.is_no_worse_than(&trial) && load(lab, &[other])?.mishap().is_none() {
                     let with = Party::Driver(lab.request.subjects[other].manifest.clone());
                     // Nothing may come back now, since the order has been tried without it.
                     self.beaten.clear();

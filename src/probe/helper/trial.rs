@@ -134,6 +134,15 @@ impl Trial {
             .or(self.at_exit.as_ref())
     }
 
+    /// Whether it finished, and each of its subjects did as well as in `other`.
+    pub fn is_no_worse_than(&self, other: &Trial) -> bool {
+        self.fatal.is_none()
+            && self
+                .reached
+                .iter()
+                .all(|&each| self.worth(each) >= other.worth(each))
+    }
+
     pub fn has_hung(&self) -> bool {
         self.fatal
             .as_ref()

@@ -152,7 +152,7 @@ pub fn loaders(program: Option<&Text>) -> Vec<LoaderCopy> {
         let elf = Elf::open(path.path())
             .ok()
             .filter(|_| seen.insert(file::identity(path.path())))?;
-        let is_ours = memchr::memmem::find(elf.bytes(), b"OCL_LOADER_LOG").is_some();
+        let is_ours = elf.mentions("OCL_LOADER_LOG");
         Some(LoaderCopy {
             path,
             through,
